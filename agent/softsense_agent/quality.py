@@ -1,0 +1,64 @@
+"""The quality that every value carries, and the reasons for it."""
+
+from enum import StrEnum
+
+
+class Quality(StrEnum):
+    GOOD = "good"
+    UNCERTAIN = "uncertain"
+    BAD = "bad"
+
+
+class Reason(StrEnum):
+    """Why a signal or an estimate is not good.
+
+    In a message a reason is its code, or `code:signal` where it concerns one input.
+    """
+
+    NO_REPLY = "no_reply"
+    DEVICE_ERROR = "device_error"
+    UNDECODED = "undecoded"
+    NO_VALUE = "no_value"
+    DEVICE_STATUS = "device_status"
+    STALE = "stale"
+    OUT_OF_RANGE = "out_of_range"
+    OUT_OF_SERVICE = "out_of_service"
+    MISSING = "missing"
+    DOUBTFUL = "doubtful"
+    STUCK = "stuck"
+    SPIKE = "spike"
+    UNFAMILIAR = "unfamiliar"
+    TOO_MUCH_MISSING = "too_much_missing"
+    WARMING_UP = "warming_up"
+    LAB_OVERDUE = "lab_overdue"
+    LAB_DISAGREES = "lab_disagrees"
+    MODEL_FAILED = "model_failed"
+
+
+PLAIN_WORDS = {
+    Reason.NO_REPLY: "the analyzer does not answer",
+    Reason.DEVICE_ERROR: "the analyzer refused the request",
+    Reason.UNDECODED: "the reply could not be understood",
+    Reason.NO_VALUE: "the analyzer sent no value",
+    Reason.DEVICE_STATUS: "the analyzer reports calibration, cleaning, hold or a fault",
+    Reason.STALE: "the last reading is too old",
+    Reason.OUT_OF_RANGE: "the reading is outside its plausible range",
+    Reason.OUT_OF_SERVICE: "taken out of service by an operator",
+    Reason.MISSING: "no usable reading, so the estimate goes on without it",
+    Reason.DOUBTFUL: "the analyzer itself marks the reading uncertain",
+    Reason.STUCK: "the reading has not moved for far longer than it ever did in training",
+    Reason.SPIKE: "the reading jumped further than it ever did in training",
+    Reason.UNFAMILIAR: "the plant is far from anything in the training data",
+    Reason.TOO_MUCH_MISSING: "too many inputs are missing to estimate",
+    Reason.WARMING_UP: "the filters have not yet seen enough history",
+    Reason.LAB_OVERDUE: "lab results are long overdue",
+    Reason.LAB_DISAGREES: "the last lab result is far from the estimate and awaits a second one",
+    Reason.MODEL_FAILED: "the model gave no usable number",
+}
+
+
+def explain(reason: str) -> str:
+    """Return a reason from a message in plain words."""
+    code, _, signal = reason.partition(":")
+    words = PLAIN_WORDS[Reason(code)]
+    return f"{signal}: {words}" if signal else words

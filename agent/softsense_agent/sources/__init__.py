@@ -1,0 +1,1 @@
+"""Links to analyzers: one folder or file for each protocol."""

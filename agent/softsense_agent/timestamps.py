@@ -1,0 +1,20 @@
+"""Times are seconds since 1970 inside, and RFC 3339 in messages."""
+
+from datetime import UTC, datetime, tzinfo
+
+from softsense_agent.errors import SoftsenseError
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def parse_time(text: str, zone: tzinfo | None) -> float:
+    """Read an ISO 8601 time. One with no offset is in `zone`, or the box's zone for None."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+    except (ValueError, OverflowError):
+        raise SoftsenseError(
+            f"'{text}' is not a time. Write it as 2024-05-31 08:00 or 2024-05-31T06:00:00Z."
+        ) from None

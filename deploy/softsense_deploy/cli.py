@@ -1,0 +1,93 @@
+"""The root command. It loads only the command that was asked for."""
+
+import importlib
+from typing import Any
+
+import click
+
+from softsense_agent import __version__
+from softsense_agent.errors import SoftsenseError
+
+COMMANDS = {
+    "demo": "Run a simulated plant with live estimates.",
+    "inspect": "Show how plant files are understood.",
+    "train": "Fit a model to a plant's history.",
+    "compare": "Score several methods on the same folds.",
+    "replay": "Run a model over files, as the agent would.",
+    "simulate": "Serve a history as Modbus analyzers.",
+    "check": "Validate a configuration and its models.",
+    "probe": "Read every analyzer once and show what came back.",
+    "run": "Run the agent.",
+    "status": "List the agents on a broker.",
+    "lab": "Send a lab result to an agent.",
+    "service": "Take a signal out of service, or put it back.",
+    "keygen": "Make a key pair for signing models.",
+    "push": "Send a model to agents.",
+    "promote": "Put the model on trial into service.",
+    "rollback": "Go back to the previous model.",
+    "pull": "Fetch an agent's signals and lab results.",
+    "retrain": "Pull, refit, and push if the new model is better.",
+    "install": "Set the agent up as a service on this box.",
+    "bundle": "Pack everything for a box with no internet.",
+}
+
+EXTRA_BY_MODULE = {
+    "amqtt": "demo",
+    "distributed": "cluster",
+    **dict.fromkeys(
+        [
+            "jinja2",
+            "joblib",
+            "matplotlib",
+            "pandas",
+            "python_calamine",
+            "rich",
+            "scipy",
+            "threadpoolctl",
+        ],
+        "trainer",
+    ),
+}
+
+
+class RootCommand(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = importlib.import_module(f"softsense_deploy.commands.{cmd_name}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SoftsenseError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager closes
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        except ModuleNotFoundError as error:
+            extra = EXTRA_BY_MODULE.get((error.name or "").partition(".")[0])
+            if extra is None:
+                raise
+            if ctx.invoked_subcommand == "demo":
+                extra = "demo"
+            raise click.ClickException(
+                f"this needs the [{extra}] extra. In the softsense folder, run: "
+                f'pip install ".[{extra}]"'
+            ) from None
+
+
+@click.group(cls=RootCommand, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="softsense")
+def main() -> None:
+    """Soft sensors for water and wastewater plants."""
