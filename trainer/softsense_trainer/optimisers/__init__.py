@@ -1,0 +1,6 @@
+"""Population optimisers over a box. Each moves the whole population as one array."""
+
+from softsense_trainer.optimisers.running import MIN_POPULATION, OPTIMISERS, SearchResult, minimise
+from softsense_trainer.optimisers.search import Objective, Optimiser
+
+__all__ = ["MIN_POPULATION", "OPTIMISERS", "Objective", "Optimiser", "SearchResult", "minimise"]

@@ -1,0 +1,18 @@
+"""PSOGA (Liu et al. 2023): a swarm whose positions also cross and mutate."""
+
+from dataclasses import dataclass
+
+from softsense_agent.arrays import Floats
+from softsense_trainer.optimisers.ga import Genetic
+from softsense_trainer.optimisers.pso import ParticleSwarm
+from softsense_trainer.optimisers.search import Search
+
+
+@dataclass(frozen=True)
+class GeneticSwarm(ParticleSwarm):
+    attraction: float = 1.49445
+    step: float = 0.2
+    speed_limit: float = 1 / 6
+
+    def vary(self, search: Search, x: Floats, elapsed: float) -> None:
+        Genetic().vary(search, x, elapsed)

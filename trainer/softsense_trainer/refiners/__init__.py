@@ -1,0 +1,8 @@
+"""Refiners improve one weight vector by following its derivatives."""
+
+from softsense_trainer.refiners.base import Refined, Refiner
+from softsense_trainer.refiners.gradient_descent import GradientDescent
+from softsense_trainer.refiners.levenberg_marquardt import LevenbergMarquardt
+from softsense_trainer.refiners.row_by_row import RowByRow
+
+__all__ = ["GradientDescent", "LevenbergMarquardt", "Refined", "Refiner", "RowByRow"]

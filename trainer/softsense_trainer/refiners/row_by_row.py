@@ -1,0 +1,27 @@
+"""Gradient descent with a step after each row, in time order, as Liu et al. and Zhao et al. train.
+
+Each step needs the one before, so this is a Python loop over rows and far slower than the others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from softsense_agent.arrays import Floats
+from softsense_trainer.networks import Network
+from softsense_trainer.refiners.base import Refiner, Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowByRow(Refiner):
+    rate: float | tuple[float, ...] = 0.01
+    """One rate, or one for each part of the network's weights."""
+
+    def steps(
+        self, network: Network, weights: Floats, rows: Rows
+    ) -> Iterator[tuple[Floats, float]]:
+        rate = network.fill(self.rate) if isinstance(self.rate, tuple) else self.rate
+        while True:
+            for x, y, importance in zip(rows.x[:, None], rows.y, rows.importance, strict=True):
+                (output,), (slope,) = network.jacobian(weights, x)
+                weights = network.constrain(weights + importance * (y - output) * rate * slope)
+            yield weights, rows.error(network, weights)
