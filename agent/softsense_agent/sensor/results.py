@@ -1,10 +1,12 @@
 """What goes into and comes out of a soft sensor."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 import msgspec
+import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.quality import Quality
@@ -32,6 +34,13 @@ class Estimates:
     lows: Floats
     highs: Floats
     verdicts: list[Verdict]
+
+    @classmethod
+    def join(cls, blocks: Sequence["Estimates"]) -> "Estimates":
+        numbers = [np.array((each.times, each.values, each.lows, each.highs)) for each in blocks]
+        times, values, lows, highs = np.hstack([np.empty((4, 0)), *numbers])
+        verdicts = [verdict for each in blocks for verdict in each.verdicts]
+        return cls(times, values, lows, highs, verdicts)
 
     def __len__(self) -> int:
         return len(self.times)

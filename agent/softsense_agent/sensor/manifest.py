@@ -1,0 +1,161 @@
+"""The manifest in a model's metadata: all that the soft sensor needs besides the graph.
+
+Durations are in seconds, and times in seconds since 1970. Unknown fields are ignored, so
+that a newer trainer may add facts within one format.
+"""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+METADATA_KEY = "softsense.manifest"
+MAX_INPUTS = 200
+MAX_MEMORY_STEPS = 4096
+
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Range = tuple[float, float]
+RowKind = Literal["snapshots", "averages"]
+
+
+class Target(Struct, frozen=True):
+    name: str
+    unit: str
+    minimum: float | None  # the physical range
+    maximum: float | None
+    usual: Range  # where nearly all lab results of the training period lay
+
+
+class Input(Struct, frozen=True):
+    name: str
+    unit: str
+    mean: float
+    scale: Positive
+    familiar: Range  # outside, the estimate is an extrapolation
+    plausible: Range  # outside, the reading is not used
+    spike: Positive  # the largest believable jump between readings
+    stuck_after: Positive | None  # None for a signal that may rest for ever
+    sampled: bool  # itself a lab value, which stays good until `max_age`
+    max_age: NonNegative  # how long the last reading stands in for a missing one
+    lab_delay: NonNegative = 0.0  # files hold it at its sampling time, this long before it is known
+    importance: NonNegative = 0.0  # share of the model's response
+    delay: NonNegative = 0.0  # the mean age of the readings that the model responds to
+    extra_variance: NonNegative = 0.0  # relative growth of the squared error without it
+
+
+class Features(Struct, frozen=True):
+    """Each input's mean over adjacent windows into the past, newest window first."""
+
+    step: Positive  # the spacing of the training rows
+    rows: RowKind  # for snapshots, the reading itself replaces the newest window
+    edges: Annotated[list[Positive], Meta(min_length=1, max_length=64)]  # in steps
+    time_of_day: bool  # adds its sine and cosine
+    plant_time: bool  # the training times had no zone
+    warm_up: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        rising = all(near < far for near, far in pairwise(self.edges))
+        if not rising or self.edges[0] < 1 or self.edges[-1] > MAX_MEMORY_STEPS:
+            raise ValueError(f"edges must rise, between 1 and {MAX_MEMORY_STEPS}")
+
+    @property
+    def memory(self) -> float:
+        return self.edges[-1] * self.step
+
+    def count(self, inputs: int) -> int:
+        return len(self.edges) * inputs + 2 * self.time_of_day
+
+
+class Novelty(Struct, frozen=True):
+    """Mahalanobis distance of the standardised inputs from the training data."""
+
+    whitening: list[list[float]]
+    limit: Positive
+
+
+class Lab(Struct, frozen=True):
+    every: Positive
+    delay: NonNegative
+    composite: NonNegative = 0.0  # how long a sample is collected; 0 for a grab
+
+
+class Tracker(Struct, frozen=True):
+    """How a head's error against the lab is taken to move; variances are relative."""
+
+    drift: NonNegative  # growth of the slow level's variance in one lab interval
+    swing: NonNegative  # variance of the part that fades
+    fade: Positive  # its time constant, in lab intervals
+    noise: Positive  # variance of a lab result
+
+
+class KnownResult(Struct, frozen=True):
+    time: float
+    value: float
+    heads: list[float]
+
+
+class Correction(Struct, frozen=True):
+    """Every head is corrected by every tracker; each pair is weighted by its squared error."""
+
+    trackers: Annotated[list[Tracker], Meta(min_length=1, max_length=64)]
+    losses: list[list[Positive]]  # validation mean squared error, [head][tracker]
+    evidence: Positive  # how many lab results the validation counts for
+    errors: Annotated[list[NonNegative], Meta(min_length=1)]  # sizes seen in validation
+    uncorrected_rmse: Positive
+    last_results: list[KnownResult]  # so that a new model starts from the plant's latest level
+
+
+class Scores(Struct, frozen=True):
+    rows: int
+    rmse: float
+    mae: float
+    mape: float | None
+    r2: float | None
+
+
+class Training(Struct, frozen=True):
+    method: str
+    recipe: dict[str, Any]  # the trainer's options, for retraining
+    seed: int
+    data_hash: str
+    start: float
+    end: float
+    rows: int
+    scores: dict[str, Scores]  # on unseen rows: the model's and its baselines'
+    trainer_version: str
+
+
+class TestVectors(Struct, frozen=True):
+    features: list[list[float]]
+    heads: list[list[float]]
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    target: Target
+    inputs: Annotated[list[Input], Meta(min_length=1, max_length=MAX_INPUTS)]
+    features: Features
+    novelty: Novelty
+    heads: Annotated[list[str], Meta(min_length=1, max_length=256)]
+    lab: Lab
+    correction: Correction
+    training: Training
+    test_vectors: TestVectors
+
+    def __post_init__(self) -> None:
+        inputs, heads, correction = len(self.inputs), len(self.heads), self.correction
+        vectors, known = len(self.test_vectors.features), correction.last_results
+        if not vectors:
+            raise ValueError("it has no test vectors")
+        tables = {
+            "whitening": (self.novelty.whitening, inputs, inputs),
+            "losses": (correction.losses, heads, len(correction.trackers)),
+            "last_results": ([result.heads for result in known], len(known), heads),
+            "test features": (self.test_vectors.features, vectors, self.features.count(inputs)),
+            "test heads": (self.test_vectors.heads, vectors, heads),
+        }
+        for name, (table, rows, columns) in tables.items():
+            if len(table) != rows or any(len(row) != columns for row in table):
+                raise ValueError(f"{name} must be {rows} by {columns}")

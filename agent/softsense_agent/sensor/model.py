@@ -1,0 +1,88 @@
+"""A model: one ONNX graph, features [n, F] in and heads [n, K] out, with its manifest."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.sensor.manifest import FORMAT, METADATA_KEY, Manifest
+from softsense_agent.sensor.session import open_session
+
+FEATURES = "features"
+HEADS = "heads"
+MAX_MODEL_BYTES = 32 * 2**20
+_TOLERANCE = 1e-6
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class Model:
+    """A model that has been opened and has reproduced its own test vectors."""
+
+    def __init__(self, data: bytes, name: str = "the model") -> None:
+        self.id = hashlib.sha256(data).hexdigest()[:12]
+        try:
+            self._session = open_session(data)
+        except Exception as error:  # noqa: BLE001 (onnxruntime's errors share no other base)
+            cause = str(error).rpartition(" : ")[2].strip()
+            raise SoftsenseError(f"{name} is not a usable ONNX file: {cause}") from None
+        self.manifest = _read_manifest(self.metadata(METADATA_KEY), name)
+        self._check_test_vectors(name)
+
+    def metadata(self, key: str) -> str | None:
+        text: str | None = self._session.get_modelmeta().custom_metadata_map.get(key)
+        return text
+
+    def heads(self, features: Floats) -> Floats:
+        heads: Floats = self._session.run([HEADS], {FEATURES: features})[0]
+        return heads
+
+    def _check_test_vectors(self, name: str) -> None:
+        vectors = self.manifest.test_vectors
+        expected = np.array(vectors.heads)
+        try:
+            found = self.heads(np.array(vectors.features))
+        except Exception as error:  # noqa: BLE001
+            raise SoftsenseError(f"{name} does not run: {error}") from None
+        if not agree(found, expected):
+            raise SoftsenseError(
+                f"{name} does not reproduce its own test vectors, so it is damaged. "
+                "Copy or train it again."
+            )
+
+
+def agree(found: Floats, expected: Floats) -> bool:
+    """Tell whether two sets of head estimates are the same but for rounding."""
+    allowed = _TOLERANCE * np.abs(expected).max()
+    return found.shape == expected.shape and bool(np.all(np.abs(found - expected) <= allowed))
+
+
+def load_model(path: Path) -> Model:
+    try:
+        if path.stat().st_size > MAX_MODEL_BYTES:
+            raise SoftsenseError(
+                f"{path} is over the {MAX_MODEL_BYTES >> 20} MiB limit of a model."
+            )
+        return Model(path.read_bytes(), str(path))
+    except OSError as error:
+        raise SoftsenseError(f"cannot read the model {path}: {error.strerror}.") from None
+
+
+def _read_manifest(text: str | None, name: str) -> Manifest:
+    if text is None:
+        raise SoftsenseError(f"{name} has no softsense manifest. Make it with `softsense train`.")
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version != FORMAT:
+            raise SoftsenseError(
+                f"{name} has model format {version}; this softsense reads format {FORMAT}. "
+                "Upgrade softsense on this machine."
+            )
+        return msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SoftsenseError(f"{name} has a damaged manifest: {error}.") from None

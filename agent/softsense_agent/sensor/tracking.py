@@ -1,0 +1,70 @@
+"""Follow each head's error against the lab, with a bank of small Kalman filters.
+
+The error is a slow level (a random walk) plus a swing that fades, seen through lab noise.
+The gains depend only on the tracker and the sampling times, so all heads share them.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_agent.sensor.manifest import Tracker
+
+# A level is unknown at first, and after a long pause, as if it had drifted for this long.
+_MAX_INTERVALS = 30.0
+
+
+class Offsets(msgspec.Struct, frozen=True):
+    """What the lab results sampled up to `time` say of each head's error."""
+
+    time: float
+    level: Floats  # [head, tracker]
+    swing: Floats
+    covariance: Floats  # [level², level × swing, swing²] by tracker
+
+
+class TrackerBank:
+    def __init__(self, trackers: Sequence[Tracker], lab_every: float) -> None:
+        self._every = lab_every
+        self._drift, self._swing, fade, self._noise = np.array(
+            [(each.drift, each.swing, each.fade, each.noise) for each in trackers]
+        ).T
+        self._rate = -1 / (fade * lab_every)
+
+    def start(self, heads: int) -> Offsets:
+        zeros = np.zeros((heads, len(self._drift)))
+        return Offsets(-np.inf, zeros, zeros, np.zeros((3, len(self._drift))))
+
+    def fading(self, offsets: Offsets, times: Floats) -> Floats:
+        """Return the share of the swing that is left at each time, [time, tracker]."""
+        left: Floats = np.exp(np.maximum(times - offsets.time, 0)[:, None] * self._rate)
+        return left
+
+    def predict(self, offsets: Offsets, times: Floats) -> Floats:
+        """Return the expected errors, [time, head, tracker]."""
+        return offsets.level + offsets.swing * self.fading(offsets, times)[:, None]
+
+    def update(
+        self, offsets: Offsets, time: float, errors: Floats, shifted: bool = False
+    ) -> Offsets:
+        """Take in one result's error for each head. `shifted`: the level is known to have moved."""
+        intervals = _MAX_INTERVALS if shifted else (time - offsets.time) / self._every
+        left = np.exp((time - offsets.time) * self._rate)
+        level_var, shared, swing_var = offsets.covariance
+        level_var = level_var + self._drift * min(intervals, _MAX_INTERVALS)
+        shared = shared * left
+        swing_var = self._swing + (swing_var - self._swing) * left**2
+        with_level, with_swing = level_var + shared, swing_var + shared
+        total = with_level + with_swing + self._noise
+        level_gain, swing_gain = with_level / total, with_swing / total
+        swing = offsets.swing * left
+        surprise = errors[:, None] - offsets.level - swing
+        covariance = (
+            level_var - level_gain * with_level,
+            shared - level_gain * with_swing,
+            swing_var - swing_gain * with_swing,
+        )
+        level = offsets.level + level_gain * surprise
+        return Offsets(time, level, swing + swing_gain * surprise, np.array(covariance))

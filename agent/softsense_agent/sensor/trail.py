@@ -1,0 +1,69 @@
+"""A bounded record of rows over time, however fast they come."""
+
+import msgspec
+import numpy as np
+
+from softsense_agent.arrays import Floats
+
+_SPARE_ROWS = 64
+
+
+class Trail(msgspec.Struct):
+    """Keeps the first row in each cell of `resolution` seconds, for at least `horizon` seconds.
+
+    Only rows that no look-up within the horizon can touch are dropped, so answers do not
+    depend on how the rows were split into blocks.
+    """
+
+    resolution: float
+    horizon: float
+    times: Floats
+    rows: Floats
+    size: int = 0
+
+    @classmethod
+    def empty(cls, resolution: float, horizon: float, width: int) -> "Trail":
+        return cls(resolution, horizon, np.zeros(0), np.zeros((0, width)))
+
+    def extend(self, times: Floats, rows: Floats) -> None:
+        last_cell = self.times.item(self.size - 1) // self.resolution if self.size else -np.inf
+        if times.item(-1) // self.resolution == last_cell:
+            return
+        if len(times) > 1:
+            first_in_cell = np.diff(times // self.resolution, prepend=last_cell) > 0
+            times, rows = times[first_in_cell], rows[first_in_cell]
+        if self.size + len(times) > len(self.times):
+            self._make_room(len(times))
+        start, self.size = self.size, self.size + len(times)
+        self.times[start : self.size] = times
+        self.rows[start : self.size] = rows
+
+    def at(self, times: Floats) -> Floats:
+        """Interpolate linearly, holding the end rows. The trail must not be empty."""
+        known = self.times[: self.size]
+        after = known.searchsorted(times, side="right")
+        before = np.maximum(after - 1, 0)
+        start = known[before]
+        width = known.take(after, mode="clip") - start
+        share = (times - start) / np.where(width, width, np.inf)
+        rows = self.rows[: self.size]
+        near, result = rows.take(before, axis=0), rows.take(after, axis=0, mode="clip")
+        result -= near
+        result *= share[..., None]
+        result += near
+        return result
+
+    def distance(self, times: Floats) -> Floats:
+        """Return how far each time is from the nearest row."""
+        padded = np.concatenate(([-np.inf], self.times[: self.size], [np.inf]))
+        after = padded.searchsorted(times)
+        return np.minimum(times - padded[after - 1], padded[after] - times)
+
+    def _make_room(self, wanted: int) -> None:
+        known = self.times[: self.size]
+        first = max(int(known.searchsorted(known[-1] - self.horizon)) - 1, 0) if self.size else 0
+        self.size -= first
+        spare = wanted + max(_SPARE_ROWS, self.size // 4)
+        self.times = np.concatenate((known[first:], np.zeros(spare)))
+        kept = self.rows[first : first + self.size]
+        self.rows = np.concatenate((kept, np.zeros((spare, kept.shape[1]))))

@@ -1,0 +1,111 @@
+"""The model's features: each input's mean over adjacent windows into the past.
+
+A reading stands for the time since the one before it. Running totals of value × time make
+any window a difference of two totals, so the features are the same at any polling rate and
+an estimate costs the same however long the memory.
+"""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_agent.durations import DAY
+from softsense_agent.sensor.manifest import Features, Input
+from softsense_agent.sensor.trail import Trail
+
+# A pause this many times the spacing before it is a gap, which no one reading may fill.
+GAP_FACTOR = 4.0
+_LEAST_SHARE = 0.05  # of a step, for the reading that ends a gap
+_MOST_SHARE = 1.5
+_TRAIL_ROWS = 1024
+_FINEST_CELL = 1 / 24  # of a step
+_TINY = 1e-6
+
+
+class WindowState(msgspec.Struct):
+    trail: Trail
+    totals: Floats  # per input: value × time; per input: time without a value; all time
+    time: float | None = None
+    spacing: float = 0.0
+    settled_at: float = 0.0
+    missing_at: float = -np.inf
+
+
+class Windows:
+    def __init__(self, features: Features, inputs: Sequence[Input]) -> None:
+        self._features = features
+        self._width = len(inputs)
+        self._mean = np.array([each.mean for each in inputs])
+        self._ages = np.array(features.edges) * features.step
+        cell = np.clip(features.edges[-1] / _TRAIL_ROWS, _FINEST_CELL, 1.0) * features.step
+        columns = 2 * self._width + 1
+        trail = Trail.empty(float(cell), features.memory, columns)
+        self.state = WindowState(trail, np.zeros(columns))
+
+    def advance(self, times: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Take in rows. Return their totals, and the time at which each one's warm-up ends."""
+        state, step, width = self.state, self._features.step, self._width
+        if state.time is None:
+            state.time = times.item(0) - step
+            state.trail.extend(np.array([state.time]), state.totals[None])
+            state.settled_at = times.item(0) + self._features.warm_up
+        moments = np.concatenate(((state.time - state.spacing, state.time), times))
+        spacing = moments[1:] - moments[:-1]
+        pause, expected = spacing[1:], GAP_FACTOR * spacing[:-1]
+        longest = np.minimum(np.maximum(expected, _LEAST_SHARE * step), _MOST_SHARE * step)
+
+        totals = np.ones((len(times), 2 * width + 1))
+        centred = np.subtract(values, self._mean, out=totals[:, :width])
+        missing = np.isnan(centred)
+        totals[:, width:-1] = missing
+        if np.count_nonzero(missing):
+            centred[missing] = 0.0
+            state.missing_at = times.item(-1)
+        totals *= (np.minimum(pause, longest) / step)[:, None]
+        totals[0] += state.totals
+        np.add.accumulate(totals, out=totals)
+        state.trail.extend(times, totals)
+
+        warm_up = self._features.warm_up
+        restarted = pause > np.maximum(expected, warm_up / 2)
+        restarted &= expected > 0
+        settled_at = np.maximum.accumulate(np.where(restarted, times + warm_up, state.settled_at))
+        state.totals, state.settled_at = totals[-1], settled_at.item(-1)
+        state.time, state.spacing = times.item(-1), pause.item(-1)
+        return totals, settled_at
+
+    def read(self, times: Floats, values: Floats, totals: Floats) -> tuple[Floats, Floats | None]:
+        """Return the means [row, window, input] for rows of the latest `advance`.
+
+        Time without a value counts as the input's mean over the whole memory, which glides to
+        the training mean as the last readings age. Also returns the share of the newest window
+        that was filled so, or None if nothing was.
+        """
+        width = self._width
+        edges = np.concatenate(
+            (totals[:, None], self.state.trail.at(times[:, None] - self._ages)), 1
+        )
+        windows, whole = edges[:, :-1] - edges[:, 1:], edges[:, :1] - edges[:, -1:]
+        missing, elapsed = windows[..., width:-1], windows[..., -1:]
+        seen = whole[..., -1:] - whole[..., width:-1]
+        usual = whole[..., :width] / np.maximum(seen, 0.25 * whole[..., -1:])
+        means = (missing + _TINY) * usual
+        means += windows[..., :width]
+        means /= elapsed + _TINY
+        means += self._mean
+        if self._features.rows == "snapshots":
+            means[:, 0] = np.where(np.isnan(values), usual[:, 0] + self._mean, values)
+            return means, None
+        if self.state.missing_at < times.item(0) - self._ages.item(0):
+            return means, None
+        return means, missing[:, 0] / elapsed[:, 0]
+
+    def flatten(self, means: Floats, local_times: Floats) -> Floats:
+        """Lay the means out as the graph's input."""
+        flat = means.reshape(len(means), -1)
+        if not self._features.time_of_day:
+            return flat
+        angle = local_times[:, None] % DAY * (2 * np.pi / DAY)
+        return np.concatenate((flat, np.sin(angle), np.cos(angle)), axis=1)
