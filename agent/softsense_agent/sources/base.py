@@ -1,12 +1,15 @@
 """What the cycle expects of a link to analyzers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol, Self
 
 import msgspec
 
 from softsense_agent.quality import Quality, Reason
+
+Subscribe = Callable[[str, Callable[[bytes, bool], None]], None]
+"""Has a callback called with the payload and the retained flag of each message on a topic."""
 
 
 class Reading(NamedTuple):

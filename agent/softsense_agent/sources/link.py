@@ -1,0 +1,115 @@
+"""Where an analyzer is plugged in, and which tables of the configuration share the place."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from softsense_agent.settings import Seconds, Settings
+
+_SERIAL_SCHEMES = ("rtu", "ascii", "serial")
+_LONGEST_TIMEOUT = 120.0
+
+
+class Link(NamedTuple):
+    """A serial port if `path` is set, and otherwise a TCP address."""
+
+    url: str
+    scheme: str
+    path: str = ""
+    host: str = ""
+    port: int = 0
+    baud: int = 9600
+    format: str = "8N1"
+
+    @property
+    def character_time(self) -> float:
+        """Seconds on the wire for a byte, which takes at most 11 bits."""
+        return 11 / self.baud if self.path else 0.0
+
+
+class LinkSettings(Settings, frozen=True, kw_only=True):
+    """What the table of any wired analyzer has."""
+
+    EXAMPLE_URLS: ClassVar[tuple[str, ...]]
+    DEFAULT_PORT: ClassVar[int | None] = None
+
+    url: str
+    baud: int | None = None
+    format: str | None = None
+    max_age: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        self.link()
+        if self.baud is not None and not 50 <= self.baud <= 4_000_000:
+            raise ValueError(f"{self.baud} is not a baud rate. Common ones are 9600 and 19200.")
+        if self.format is not None and not re.fullmatch("[78][NEO][12]", self.format.upper()):
+            raise ValueError(
+                f"'{self.format}' is not a serial format. Write data bits, parity (N, E or O) "
+                'and stop bits, such as "8N1" or "8E1".'
+            )
+        check_max_age(self.max_age)
+
+    def link(self) -> Link:
+        """The place alone; `share_links` adds the baud rate and format."""
+        scheme, _, rest = self.url.strip().partition("://")
+        scheme = scheme.lower()
+        if rest and any(example.startswith(f"{scheme}://") for example in self.EXAMPLE_URLS):
+            if scheme not in _SERIAL_SCHEMES:
+                if address := split_address(rest, self.DEFAULT_PORT):
+                    return Link(self.url, scheme, host=address[0], port=address[1])
+            elif re.fullmatch(r"/.+|COM\d+", rest):
+                return Link(self.url, scheme, path=rest)
+        raise ValueError(
+            f"'{self.url}' is not a url for this table. "
+            f"Write it like one of: {', '.join(self.EXAMPLE_URLS)}."
+        )
+
+
+Table = TypeVar("Table", bound=LinkSettings)
+
+
+def split_address(text: str, default_port: int | None = None) -> tuple[str, int] | None:
+    """Return the host and port of "host:port", or None if it is not that."""
+    try:
+        parts = urlsplit(f"//{text.removesuffix('/')}")
+        port = default_port if parts.port is None else parts.port
+    except ValueError:
+        return None
+    if not parts.hostname or port is None or re.search(r"[/?#@\s]", text.removesuffix("/")):
+        return None
+    return parts.hostname, port
+
+
+def check_max_age(max_age: float | None) -> None:
+    if max_age is not None and max_age <= 0:
+        raise ValueError('max_age must be above zero, such as "1min".')
+
+
+def check_timeout(timeout: float) -> None:
+    if not 0 < timeout <= _LONGEST_TIMEOUT:
+        raise ValueError('timeout must be above zero and at most 2min, such as "1s".')
+
+
+def share_links(tables: Sequence[Table]) -> list[tuple[Link, list[Table]]]:
+    """Group tables by the place that they name."""
+    groups: dict[tuple[str, str, int], list[Table]] = {}
+    for table in tables:
+        link = table.link()
+        groups.setdefault((link.path, link.host, link.port), []).append(table)
+    return [(_agreed_link(group), group) for group in groups.values()]
+
+
+def _agreed_link(tables: Sequence[LinkSettings]) -> Link:
+    link = tables[0].link()
+    stated: dict[str, set[Any]] = {"scheme": {table.link().scheme for table in tables}}
+    if link.path:
+        stated["baud"] = {table.baud for table in tables if table.baud}
+        stated["format"] = {table.format.upper() for table in tables if table.format}
+    for key, values in stated.items():
+        if len(values) > 1:
+            raise ValueError(
+                f"the tables for {link.url} differ in {key}: "
+                f"{' and '.join(map(str, sorted(values)))}. Devices on one link must agree."
+            )
+    return link._replace(**{key: values.pop() for key, values in stated.items() if values})

@@ -1,0 +1,151 @@
+"""One device on a bus: reads its blocks, and turns their numbers into readings."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from softsense_agent.clock import Clock
+from softsense_agent.quality import Quality, Reason
+from softsense_agent.sources.base import Reading
+from softsense_agent.sources.held import Held
+from softsense_agent.sources.modbus.blocks import Block, plan_blocks
+from softsense_agent.sources.modbus.fields import FUNCTIONS, Field
+from softsense_agent.sources.modbus.master import (
+    ILLEGAL_ADDRESS,
+    ILLEGAL_VALUE,
+    Garbled,
+    Master,
+    ReadError,
+    Refused,
+    Request,
+)
+from softsense_agent.sources.modbus.settings import ModbusSettings, RegisterSettings, StatusSettings
+from softsense_agent.sources.signal import (
+    NO_REPLY,
+    UNDECODED,
+    Converter,
+    as_tuple,
+    gated,
+    judge_status,
+)
+
+_REFUSED = Reading.bad(Reason.DEVICE_ERROR)
+# Blocks that were split to get round a refusal are tried whole again after this many seconds.
+_REJOIN_AFTER = 600.0
+_SMALLEST_NORMAL = {"float32": 2.0**-126, "float64": 2.0**-1022}
+
+
+class Device:
+    def __init__(self, table: ModbusSettings, clock: Clock, period: float) -> None:
+        self.table = table
+        self.id = 1 if table.device_id is None else table.device_id
+        self.held = Held(table.signals, table.max_age or period)
+        self.problem: str | None = None
+        self.silences = 0
+        self.retry_at = -math.inf
+        self._clock = clock
+        signals = table.signals.items()
+        fields = {name: signal.field(table.order) for name, signal in signals}
+        statuses = {name: self.statuses(signal) for name, signal in signals}
+        status_fields = [s.field(table.order) for some in statuses.values() for s in some]
+        slots = {field: i for i, field in enumerate(sorted({*fields.values(), *status_fields}))}
+        self._planned = plan_blocks(slots, table.max_registers, table.max_gap)
+        self.blocks = list(self._planned)
+        self._rejoin_at = math.inf
+        self._numbers: list[float] = [math.nan] * len(slots)
+        self._signals = [
+            (name, slots[fields[name]], _converter(signal, fields[name]))
+            for name, signal in signals
+        ]
+        self._gates = [
+            (name, slots[status.field(table.order)], _judge(status))
+            for name, some in statuses.items()
+            for status in some
+        ]
+
+    def statuses(self, signal: RegisterSettings) -> Sequence[StatusSettings]:
+        return *as_tuple(self.table.status), *as_tuple(signal.status)
+
+    def poll(self, master: Master, timeout: float) -> bool:
+        """Read every block and hold the readings. Return whether the device answered."""
+        if self._clock.monotonic() >= self._rejoin_at:
+            self.blocks, self._rejoin_at = list(self._planned), math.inf
+        failures: dict[Block, ReadError] = {}
+        first_answer: float | None = None
+        waiting = self.blocks[::-1]
+        while waiting:
+            block = waiting.pop()
+            try:
+                self._read(master, block, timeout)
+            except Refused as refusal:
+                if halves := self._split(block, refusal):
+                    waiting += reversed(halves)
+                    continue
+                failures[block] = refusal
+            except ReadError as error:
+                failures[block] = error
+                # It goes last from now on, so that a block that is never answered hides no other.
+                self.blocks.remove(block)
+                self.blocks.append(block)
+                if first_answer is None:  # a dead device costs one timeout, not one for each block
+                    self.problem = self._describe(block, error)
+                    self.held.fail(_reading_for(error))
+                    return False
+            if first_answer is None:
+                first_answer = self._clock.monotonic()
+        self.problem = "; ".join(self._describe(*f) for f in list(failures.items())[:3]) or None
+        self.held.put(self._readings(failures), first_answer or -math.inf)
+        return True
+
+    def _read(self, master: Master, block: Block, timeout: float) -> None:
+        block.data = b""
+        request = Request(self.id, FUNCTIONS[block.table], block.address, block.count)
+        block.data = master.read(request, timeout)
+        self._numbers[block.slots] = block.numbers(block.data)
+
+    def _split(self, block: Block, refusal: Refused) -> list[Block]:
+        """One unmapped register fails its whole block, so find it and spare its neighbours."""
+        halves = block.halves() if refusal.code in (ILLEGAL_ADDRESS, ILLEGAL_VALUE) else []
+        if halves:
+            index = self.blocks.index(block)
+            self.blocks[index : index + 1] = halves
+            self._rejoin_at = self._clock.monotonic() + _REJOIN_AFTER
+        return halves
+
+    def _readings(self, failures: dict[Block, ReadError]) -> dict[str, Reading]:
+        numbers = self._numbers
+        unread: dict[int, Reading] = {}
+        for block, error in failures.items():
+            unread |= dict.fromkeys(range(len(numbers))[block.slots], _reading_for(error))
+        readings = {name: convert(numbers[slot]) for name, slot, convert in self._signals}
+        if unread:
+            readings |= {name: unread[slot] for name, slot, _ in self._signals if slot in unread}
+        for name, slot, judge in self._gates:
+            readings[name] = unread.get(slot) or gated(readings[name], judge(numbers[slot]))
+        return readings
+
+    def _describe(self, block: Block, error: ReadError) -> str:
+        problem = f"device {self.id}, {block}: {error}"
+        if isinstance(error, Refused) and 30001 <= block.address <= 49999:
+            problem += ". Addresses are as sent on the wire: a manual's 40001 is holding 0"
+        return problem
+
+
+def _reading_for(error: ReadError) -> Reading:
+    if isinstance(error, Refused):
+        return _REFUSED
+    return UNDECODED if isinstance(error, Garbled) else NO_REPLY
+
+
+def _converter(signal: RegisterSettings, field: Field) -> Converter:
+    convert, bit = signal.converter(), signal.bit
+    if bit is not None:
+        return lambda number: convert(number >> bit & 1 if isinstance(number, int) else number)
+    if tiny := _SMALLEST_NORMAL.get(field.type):
+        # A round number in the wrong byte order is subnormal, and would pass any range around 0.
+        return lambda number: UNDECODED if -tiny < number < tiny and number else convert(number)
+    return convert
+
+
+def _judge(status: StatusSettings) -> Callable[[float], Quality]:
+    good, doubted = as_tuple(status.good), as_tuple(status.uncertain)
+    return lambda number: judge_status(status.pick(number), good, doubted)

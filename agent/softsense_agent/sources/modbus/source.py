@@ -1,0 +1,102 @@
+"""A bus of Modbus devices, polled so that a silent one holds up neither the rest nor the cycle."""
+
+import threading
+from collections.abc import Sequence
+
+from softsense_agent.clock import Clock
+from softsense_agent.durations import format_duration
+from softsense_agent.sources.link import Link
+from softsense_agent.sources.modbus.device import Device
+from softsense_agent.sources.modbus.master import LinkDown, Master
+from softsense_agent.sources.modbus.settings import ModbusSettings
+from softsense_agent.sources.modbus.tcp import TcpMaster
+from softsense_agent.sources.signal import NO_REPLY
+from softsense_agent.sources.workers import PolledSource
+
+LONGEST_BACK_OFF = 30.0
+# The cycle stops waiting for a device that has been silent this many polls running.
+_DEAD_AFTER = 2
+_SHORTEST_RETRY = 0.1
+
+
+class ModbusSource(PolledSource):
+    def __init__(
+        self, link: Link, tables: Sequence[ModbusSettings], clock: Clock, period: float
+    ) -> None:
+        signals = {name: signal for table in tables for name, signal in table.signals.items()}
+        super().__init__(link.url, signals, clock)
+        self.devices = [Device(table, clock, period) for table in tables]
+        self._held = [device.held for device in self.devices]
+        self._period = period
+        self._master = _build_master(link, tables, self._stopping)
+
+    def _poll(self) -> None:
+        began = self._clock.monotonic()
+        try:
+            self._poll_devices(began)
+            self._report("link", None)
+        except LinkDown as failure:
+            self._problems.clear()
+            self._report("link", str(failure))
+            for device in self.devices:
+                device.held.fail(NO_REPLY)
+                device.silences = device.silences + 1 if failure.slow else 0
+        self._connected = self._master.connected
+        self._worth_waiting = any(device.silences < _DEAD_AFTER for device in self.devices)
+
+    def _poll_devices(self, began: float) -> None:
+        """Read the devices that answer first, and try the others in the time that is left."""
+        silent = [device for device in self.devices if device.silences]
+        for device in self.devices:
+            if device not in silent:
+                self._poll_device(device, device.table.timeout)
+        answering = [device for device in self.devices if not device.silences]
+        tolerance = min((device.held.max_age for device in answering), default=None)
+        self._check_pace(began, tolerance)
+        for device in sorted(silent, key=lambda one: (one.silences >= _DEAD_AFTER, one.retry_at)):
+            if device.silences >= _DEAD_AFTER:
+                self._release_cycle()
+            if tolerance is None:
+                self._poll_device(device, device.table.timeout)
+            elif device.retry_at <= began:
+                spare = self._clock.real_seconds(began + tolerance - self._clock.monotonic())
+                self._poll_device(device, min(device.table.timeout, max(spare, _SHORTEST_RETRY)))
+                if spare < device.table.timeout and device.silences:
+                    break
+
+    def _poll_device(self, device: Device, timeout: float) -> None:
+        if self._stopping.is_set():
+            return
+        if device.poll(self._master, timeout):
+            device.silences = 0
+            self._last_good = self._clock.monotonic()
+        else:
+            device.silences += 1
+            back_off = self._period * (2 ** min(device.silences - 1, 20) - 1)
+            device.retry_at = self._asked_at + min(back_off, LONGEST_BACK_OFF - self._period)
+        self._report(device, device.problem)
+
+    def _check_pace(self, began: float, tolerance: float | None) -> None:
+        took = self._clock.monotonic() - began
+        problem = None
+        if tolerance and took > tolerance and not any(d.problem for d in self.devices):
+            problem = (
+                f"reading the bus took {format_duration(took)}, so readings go stale. "
+                "Raise period, or max_age."
+            )
+        self._report("pace", problem)
+
+    def _close(self) -> None:
+        self._master.close()
+        self._connected = False
+
+
+def _build_master(
+    link: Link, tables: Sequence[ModbusSettings], stopping: threading.Event
+) -> Master:
+    frame_gap = max(table.frame_gap for table in tables)
+    if link.scheme == "tcp":
+        return TcpMaster(link, frame_gap, stopping)
+    from softsense_agent.sources.modbus.serial_line import SerialMaster
+
+    return SerialMaster(link, frame_gap, stopping, any(table.echo for table in tables))

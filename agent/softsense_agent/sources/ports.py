@@ -1,0 +1,108 @@
+"""Bytes to and from a TCP connection or a serial port. Every failure is an OSError."""
+
+import contextlib
+import errno
+import os
+import socket
+from typing import Protocol
+
+from softsense_agent.sources.link import Link
+
+# A receive returns this often, so that its caller can watch a deadline and the order to stop.
+_SLICE = 0.05
+_CHUNK = 65536
+
+_HINTS = {
+    errno.ECONNREFUSED: "Check the address and the port.",
+    errno.ENOENT: "Check that the adapter is plugged in.",
+    errno.EACCES: "Add the user to the group that owns the port, usually dialout.",
+    errno.EAGAIN: "Another program, such as a running agent, has the port open.",
+}
+
+
+class Port(Protocol):
+    def send(self, data: bytes) -> None: ...
+
+    def receive(self) -> bytes:
+        """Return what has arrived, or nothing after a short wait."""
+
+    def take_waiting(self) -> bytes:
+        """Return what has arrived, without waiting."""
+
+    def close(self) -> None: ...
+
+
+def open_port(link: Link, timeout: float) -> Port:
+    return SerialPort(link, timeout) if link.path else TcpPort(link, timeout)
+
+
+def describe_failure(error: OSError) -> str:
+    if error.errno in _HINTS:
+        return f"{os.strerror(error.errno).lower()}. {_HINTS[error.errno]}"
+    return error.strerror or str(error)
+
+
+class TcpPort:
+    def __init__(self, link: Link, timeout: float) -> None:
+        # As bytes, the host needs no IDNA codec, which would cost a megabyte.
+        host = link.host.encode() if link.host.isascii() else link.host
+        self._socket = socket.create_connection((host, link.port), timeout)  # type: ignore[arg-type]
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.settimeout(_SLICE)
+
+    def send(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def receive(self) -> bytes:
+        try:
+            data = self._socket.recv(_CHUNK)
+        except (TimeoutError, BlockingIOError):
+            return b""
+        if not data:
+            raise ConnectionResetError("the other end closed the connection")
+        return data
+
+    def take_waiting(self) -> bytes:
+        self._socket.settimeout(0)
+        try:
+            return self.receive()
+        finally:
+            self._socket.settimeout(_SLICE)
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class SerialPort:
+    def __init__(self, link: Link, timeout: float) -> None:
+        import serial
+
+        bits, parity, stop_bits = link.format
+        try:
+            self._serial = serial.Serial(
+                link.path,
+                link.baud,
+                int(bits),
+                parity,
+                int(stop_bits),
+                timeout=_SLICE,
+                write_timeout=timeout,
+                exclusive=True,
+            )
+        except OSError:
+            raise
+        except Exception as error:  # ValueError, or termios.error, which only POSIX has
+            raise OSError(f"the port refuses {link.baud} baud {link.format}: {error}") from error
+
+    def send(self, data: bytes) -> None:
+        self._serial.write(data)
+
+    def receive(self) -> bytes:
+        return self._serial.read(self._serial.in_waiting or 1)
+
+    def take_waiting(self) -> bytes:
+        return self._serial.read(self._serial.in_waiting)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # an unplugged adapter fails even this
+            self._serial.close()

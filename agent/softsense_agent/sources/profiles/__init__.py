@@ -1,0 +1,59 @@
+"""Device profiles: the maps of known analyzers, one TOML file each."""
+
+import functools
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from softsense_agent.errors import suggestion
+from softsense_agent.settings import Settings
+
+_FOLDER = Path(__file__).parent
+
+S = TypeVar("S", bound=Settings)
+
+
+class Profile(Settings, frozen=True, kw_only=True):
+    """`defaults` holds keys of the analyzer's table, and each point the keys of a signal."""
+
+    analyzer: str
+    table: str
+    source: str
+    caution: str
+    channels: int = 1
+    channel_step: int = 0
+    defaults: dict[str, Any]
+    points: dict[str, dict[str, Any]]
+
+    def point(self, name: str) -> dict[str, Any]:
+        if name not in self.points:
+            raise ValueError(f"the profile has no point '{name}'. {suggestion(name, self.points)}")
+        return self.points[name]
+
+
+def profile_names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+@functools.cache
+def load_profile(name: str) -> Profile:
+    if name not in (names := profile_names()):
+        raise ValueError(f"there is no profile '{name}'. {suggestion(name, names)}")
+    return msgspec.convert(tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")), Profile)
+
+
+def profile_for(table: str, name: str) -> Profile:
+    profile = load_profile(name)
+    if profile.table != table:
+        raise ValueError(f"the profile '{name}' belongs in a [[{profile.table}]] table.")
+    return profile
+
+
+def filled(settings: S, defaults: dict[str, Any], **changes: Any) -> S:
+    """Return the settings with a profile's values for the keys that the user left out."""
+    for field in msgspec.structs.fields(settings):
+        if field.name in defaults and getattr(settings, field.name) is field.default:
+            changes.setdefault(field.name, msgspec.convert(defaults[field.name], field.type))
+    return msgspec.structs.replace(settings, **changes)

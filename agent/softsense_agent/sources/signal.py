@@ -1,0 +1,106 @@
+"""From the number that an analyzer sent to a reading: markers, scaling and range."""
+
+import math
+from collections.abc import Callable, Collection
+from decimal import Decimal
+from typing import TypeVar
+
+from softsense_agent.quality import Quality, Reason
+from softsense_agent.settings import Settings
+from softsense_agent.sources.base import Reading
+
+T = TypeVar("T")
+Converter = Callable[[float], Reading]
+
+NO_REPLY = Reading.bad(Reason.NO_REPLY)
+NO_VALUE = Reading.bad(Reason.NO_VALUE)
+UNDECODED = Reading.bad(Reason.UNDECODED)
+BAD_STATUS = Reading.bad(Reason.DEVICE_STATUS)
+OUT_OF_RANGE = Reading.bad(Reason.OUT_OF_RANGE)
+
+# Nothing in a plant is this large; devices send 1e30 or the largest float32 for "no value".
+_LARGEST = 9.9e29
+# NAMUR NE 43, in mA. Between the two pairs the transmitter is saturated.
+_MEASURING = (3.8, 20.5)
+_FAULT = (3.6, 21.0)
+
+
+class SignalSettings(Settings, frozen=True, kw_only=True):
+    """What a signal of any protocol may have."""
+
+    unit: str = ""
+    scale: float = 1.0
+    offset: float = 0.0
+    span_4_20: tuple[float, float] | None = None
+    range: tuple[float, float] | None = None
+    no_value: int | float | tuple[int | float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if not all(abs(x) < _LARGEST for x in (self.scale, self.offset, *(self.span_4_20 or ()))):
+            raise ValueError("scale, offset and span_4_20 must be finite numbers, below 1e30.")
+        if abs(self.scale) < 1 / _LARGEST:
+            raise ValueError("a scale of 0 makes every reading the same. Leave it out for 1.")
+        if self.range and not self.range[0] < self.range[1]:
+            raise ValueError("write range as [lowest, highest], such as [0, 14].")
+        if self.span_4_20 and self.span_4_20[0] == self.span_4_20[1]:
+            raise ValueError("write span_4_20 as [value at 4 mA, value at 20 mA].")
+
+    def markers(self) -> Collection[float]:
+        """The numbers, as sent, that mean "no value"."""
+        return as_tuple(self.no_value)
+
+    def converter(self) -> Converter:
+        markers = frozenset(self.markers())
+        low, high = self.range or (-math.inf, math.inf)
+        times, plus, over = _as_whole_numbers(self.scale, self.offset)
+        span, good, new = self.span_4_20, Quality.GOOD, tuple.__new__
+
+        def convert(raw: float) -> Reading:
+            if raw in markers or not -_LARGEST < raw < _LARGEST:
+                return NO_VALUE
+            value = (raw * times + plus) / over
+            if span:
+                reading = _from_current(value, *span)
+                return OUT_OF_RANGE if reading.value < low or reading.value > high else reading
+            # This runs for every signal in every cycle; Reading(value) takes twice as long.
+            return new(Reading, (value, good, None)) if low <= value <= high else OUT_OF_RANGE
+
+        return convert
+
+
+def gated(reading: Reading, status: Quality) -> Reading:
+    """Return the reading, no better than the status that its analyzer gave it."""
+    if status is Quality.BAD:
+        return BAD_STATUS
+    if status is Quality.UNCERTAIN and reading.quality is Quality.GOOD:
+        return Reading(reading.value, status, Reason.DOUBTFUL)
+    return reading
+
+
+def judge_status(status: object, good: Collection[object], doubted: Collection[object]) -> Quality:
+    if status in good:
+        return Quality.GOOD
+    return Quality.UNCERTAIN if status in doubted else Quality.BAD
+
+
+def as_tuple(one_or_many: T | tuple[T, ...] | None) -> tuple[T, ...]:
+    if one_or_many is None:
+        return ()
+    return one_or_many if isinstance(one_or_many, tuple) else (one_or_many,)
+
+
+def _as_whole_numbers(scale: float, offset: float) -> tuple[float, float, float]:
+    """Return both over one denominator, so that 53 at a scale of 0.1 is 5.3 to the last digit."""
+    times, scale_over = Decimal(str(scale)).as_integer_ratio()
+    plus, offset_over = Decimal(str(round(offset, 30))).as_integer_ratio()
+    over = math.lcm(scale_over, offset_over)
+    return float(times * over // scale_over), float(plus * over // offset_over), float(over)
+
+
+def _from_current(milliamps: float, at_4: float, at_20: float) -> Reading:
+    # A float32 holds 3.6 and 3.8 only nearly.
+    level = round(milliamps, 5)
+    if not _FAULT[0] < level < _FAULT[1]:
+        return BAD_STATUS
+    reading = Reading(at_4 + (milliamps - 4) * (at_20 - at_4) / 16)
+    return reading if _MEASURING[0] <= level <= _MEASURING[1] else gated(reading, Quality.UNCERTAIN)
