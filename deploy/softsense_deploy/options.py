@@ -1,5 +1,6 @@
 """Parameter types that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -23,3 +24,11 @@ class Duration(click.ParamType[float]):
 DURATION = Duration()
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def check_output(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any long work, a path that cannot be written or would replace an input."""
+    if not out.parent.is_dir():
+        raise SoftsenseError(f"cannot write {out}: the folder {out.parent} does not exist.")
+    if out.exists() and any(out.samefile(path) for path in inputs):
+        raise SoftsenseError(f"{out} is one of the input files. Choose another name.")

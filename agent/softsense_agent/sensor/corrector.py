@@ -9,7 +9,7 @@ from softsense_agent.arrays import Floats
 from softsense_agent.durations import DAY, HOUR, MINUTE, format_duration
 from softsense_agent.sensor.lab_book import LAB_HORIZON, LabBook
 from softsense_agent.sensor.learning import Belief, Learner, Sample, member_weights
-from softsense_agent.sensor.manifest import Lab, Manifest
+from softsense_agent.sensor.manifest import Features, Lab, Manifest
 from softsense_agent.sensor.results import LabAnswer, LabOutcome, LabResult
 from softsense_agent.sensor.trail import Trail
 
@@ -29,10 +29,11 @@ class CorrectorState(msgspec.Struct):
     trained_until: float = -math.inf
 
 
-def sampling_ages(lab: Lab) -> Floats:
-    """Return how long before its time stamp each part of a sample was drawn."""
-    points = _COMPOSITE_POINTS if lab.composite else 1
-    return np.linspace(0, lab.composite, points, endpoint=False)
+def sampling_ages(lab: Lab, features: Features) -> Floats:
+    """Return the ages, at a sample's time, of the estimates whose mean it is compared with."""
+    # An estimate from averaged rows already stands for the step before it.
+    span = lab.composite - (features.step if features.rows == "averages" else 0.0)
+    return np.linspace(0, span, _COMPOSITE_POINTS) if span > 0 else np.zeros(1)
 
 
 class Corrector:
@@ -134,7 +135,7 @@ class Corrector:
     def _heads_at(self, time: float, age: float) -> Floats | None:
         fine = self.state.fine
         trail = fine if age <= fine.resolution * _FINE_ROWS else self.state.coarse
-        times = time - sampling_ages(self._manifest.lab)
+        times = time - sampling_ages(self._manifest.lab, self._manifest.features)
         reach = max(1.5 * self._manifest.features.step, trail.resolution, _CLOCK_SLACK)
         covered = trail.distance(times) <= reach
         if covered.mean() < 0.5:

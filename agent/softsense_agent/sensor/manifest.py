@@ -39,7 +39,7 @@ class Input(Struct, frozen=True):
     stuck_after: Positive | None  # None for a signal that may rest for ever
     sampled: bool  # itself a lab value, which stays good until `max_age`
     max_age: NonNegative  # how long the last reading stands in for a missing one
-    lab_delay: NonNegative = 0.0  # files hold it at its sampling time, this long before it is known
+    lab_delay: NonNegative = 0.0  # from its sampling time, where files hold it, until it is known
     importance: NonNegative = 0.0  # share of the model's response
     delay: NonNegative = 0.0  # the mean age of the readings that the model responds to
     extra_variance: NonNegative = 0.0  # relative growth of the squared error without it

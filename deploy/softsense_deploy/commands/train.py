@@ -1,0 +1,47 @@
+"""`softsense train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from softsense_deploy.options import INPUT_FILE, OUTPUT_FILE, check_output
+from softsense_deploy.reading_options import reading_options
+from softsense_deploy.training_options import training_options
+
+if TYPE_CHECKING:
+    from softsense_trainer.reading import ReadOptions
+    from softsense_trainer.training import TrainOptions
+
+
+@click.command("train")
+@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file to write (.onnx).")
+@click.option("--method", default="auto", metavar="NAME", help="auto, or a paper's, as pso-bp.")
+@training_options
+@reading_options
+def command(
+    files: tuple[Path, ...], out: Path, method: str, options: "TrainOptions", reading: "ReadOptions"
+) -> None:
+    """Fit a model to a plant's history, and score it on rows that it has not seen."""
+    from msgspec.structs import replace
+
+    from softsense_deploy.terminal import print_table, show_progress
+    from softsense_trainer.reading import read_table
+    from softsense_trainer.training import summary, train
+
+    check_output(out, files)
+    options = replace(options, method=method)
+    table = read_table(files, reading)
+    with show_progress() as progress:
+        trained = train(table, options, progress)
+    trained.export(out)
+
+    click.secho(summary.verdict(trained), bold=True, fg=None if trained.beats_lab else "yellow")
+    for line in [*summary.facts(trained), *table.notes.summary(), *trained.notes]:
+        click.echo(f"  {line}")
+    unit = f" ({trained.history.unit})" if trained.history.unit else ""
+    title = f"\n{trained.history.target}{unit} on unseen rows"
+    print_table(title, summary.SCORE_COLUMNS, summary.score_rows(trained))
+    title = f"Wrote {out}. It needs these live signals:"
+    print_table(title, summary.INPUT_COLUMNS, summary.input_rows(trained))

@@ -1,0 +1,49 @@
+"""Describe a fit in a manifest: its limits, its lab correction and where it came from."""
+
+import msgspec
+
+from softsense_agent import __version__
+from softsense_agent.sensor.manifest import Manifest, Scores, TestVectors, Training
+from softsense_trainer.training.calibration import calibrate, head_weights
+from softsense_trainer.training.heads import Fit
+from softsense_trainer.training.history import History
+from softsense_trainer.training.influence import measure_influence
+from softsense_trainer.training.limits import describe_novelty, describe_target
+from softsense_trainer.training.options import TrainOptions
+
+_TEST_VECTORS = 3
+
+
+def make_manifest(
+    fit: Fit, history: History, options: TrainOptions, scores: dict[str, Scores]
+) -> Manifest:
+    examples = fit.examples
+    fitted = fit.on(examples)
+    correction = calibrate(fit.validation or fitted, fitted, history.lab)
+    weights = head_weights(correction)
+    squared_error = sum(size**2 for size in correction.errors) / len(correction.errors)
+    inputs, warm_up = measure_influence(
+        lambda x: fit.heads.predict(x) @ weights, examples, squared_error
+    )
+    vectors = slice(None, None, -(-len(examples) // _TEST_VECTORS))
+    return Manifest(
+        target=describe_target(history, options),
+        inputs=inputs,
+        features=msgspec.structs.replace(examples.features, warm_up=warm_up),
+        novelty=describe_novelty(examples.current, inputs),
+        heads=fit.heads.names,
+        lab=history.lab,
+        correction=correction,
+        training=Training(
+            method=options.method,
+            recipe=msgspec.to_builtins(options),
+            seed=options.seed,
+            data_hash=history.fingerprint(),
+            start=history.times.item(0),
+            end=history.result_times.item(-1),
+            rows=len(history.results),
+            scores=scores,
+            trainer_version=__version__,
+        ),
+        test_vectors=TestVectors(examples.x[vectors].tolist(), fitted.heads[vectors].tolist()),
+    )

@@ -1,0 +1,35 @@
+"""What any method must hand over to become a model."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_trainer.graph import Graph
+from softsense_trainer.training.calibration import Validation
+from softsense_trainer.training.examples import Examples
+
+
+class Heads(Protocol):
+    @property
+    def names(self) -> list[str]: ...
+
+    def predict(self, x: Floats) -> Floats:
+        """Take features [rows, F] to estimates [rows, K], both in engineering units."""
+
+    def add_to_graph(self, graph: Graph, input_name: str) -> str:
+        """Add nodes that do what `predict` does."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    heads: Heads
+    examples: Examples
+    validation: Validation | None = None  # None: the method holds no rows back itself
+    evaluations: int = 0
+    search_history: Floats = field(default_factory=lambda: np.zeros(0))
+    notes: tuple[str, ...] = ()
+
+    def on(self, examples: Examples) -> Validation:
+        return Validation(examples.times, examples.y, self.heads.predict(examples.x))

@@ -1,0 +1,70 @@
+"""A training's outcome in words and tables, for the terminal and the report."""
+
+from softsense_agent.durations import format_duration
+from softsense_agent.sensor.manifest import Scores
+from softsense_agent.timestamps import format_time
+from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LINEAR, MODEL, Trained
+
+SCORE_COLUMNS = ["", "RMSE", "MAE", "MAPE", "R²"]
+INPUT_COLUMNS = ["signal", "unit", "share", "delay"]
+
+
+def verdict(trained: Trained) -> str:
+    scores = trained.manifest.training.scores
+    if not trained.beats_lab:
+        return (
+            "This model does NOT beat the lab-only estimate on unseen rows: these signals tell "
+            f"little about {trained.history.target} that its lab results do not. "
+            "Try other signals or a longer history."
+        )
+    gain, over_hold = (1 - scores[MODEL].rmse / scores[name].rmse for name in (LAB_ONLY, HOLD))
+    return (
+        f"On unseen rows the error is {over_hold:.0%} below that of holding the last lab value, "
+        f"and {gain:.0%} below the lab-only estimate."
+    )
+
+
+def facts(trained: Trained) -> list[str]:
+    history, unseen = trained.history, trained.unseen
+    lab = history.lab
+    since = f" (from {format_time(unseen.times[0])[:10]})" if history.timed else ""
+    return [
+        f"Rows are {format_duration(history.step)} apart and taken as {history.rows}.",
+        f"Lab results come every {format_duration(lab.every)}, {format_duration(lab.delay)} late.",
+        f"The last {len(unseen.times):,} of {len(history.results):,} results{since} were unseen; "
+        f"{unseen.coverage:.0%} of them fell in the 90% interval.",
+        "The saved model was then fitted on all of them.",
+    ]
+
+
+def score_rows(trained: Trained) -> list[list[str]]:
+    training = trained.manifest.training
+    labels = {
+        MODEL: training.method,
+        LINEAR: "linear model",
+        LAB_ONLY: "lab-only estimate",
+        HOLD: "last lab value",
+    }
+    return [[label, *_cells(training.scores[name])] for name, label in labels.items()]
+
+
+def input_rows(trained: Trained) -> list[list[str]]:
+    """The live signals that the model needs, the most important first."""
+    return [
+        [
+            each.name + (" (lab value)" if each.lab_delay else ""),
+            each.unit,
+            f"{each.importance:.0%}",
+            format_duration(each.delay),
+        ]
+        for each in sorted(trained.manifest.inputs, key=lambda each: -each.importance)
+    ]
+
+
+def _cells(scores: Scores) -> list[str]:
+    return [
+        f"{scores.rmse:.4g}",
+        f"{scores.mae:.4g}",
+        "-" if scores.mape is None else f"{scores.mape:.1f}%",
+        "-" if scores.r2 is None else f"{scores.r2:.3f}",
+    ]
