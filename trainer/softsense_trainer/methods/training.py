@@ -68,9 +68,9 @@ def find_start(
     lower, upper = network.box()
     if not (recipe.solve_output and isinstance(network, RbfNetwork)):
         return search(population_fitness(network, x[sample], y[sample], recipe.loss), lower, upper)
-    placed = slice(-network.hidden)
-    found = search(solved_fitness(network, x[sample], y[sample]), lower[placed], upper[placed])
-    return replace(found, best=network.solve(np.pad(found.best, (0, network.hidden)), x, y))
+    fitness = solved_fitness(network, x[sample], y[sample], recipe.loss)
+    found = search(fitness, lower[network.placement], upper[network.placement])
+    return replace(found, best=network.solve(found.best, x, y))
 
 
 def _spread(rows: int, most: int | None) -> Ints | slice:

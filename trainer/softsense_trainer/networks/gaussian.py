@@ -15,4 +15,4 @@ def floored_exp(exponent: Floats) -> Floats:
 
 
 def add_floored_exp(graph: Graph, exponent: str) -> str:
-    return graph.node("Exp", graph.node("Max", exponent, graph.constant(MIN_EXPONENT)))
+    return graph.node("Exp", graph.node("Clip", exponent, graph.constant(MIN_EXPONENT)))

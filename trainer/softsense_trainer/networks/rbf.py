@@ -30,6 +30,11 @@ class RbfNetwork(LayeredNetwork):
             Part((h,), -1, 1),
         )
 
+    @property
+    def placement(self) -> slice:
+        """Where the centres and widths lie in the weights."""
+        return slice(self.size - self.hidden)
+
     def initial(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
         """Return the plain RBF: centres by k-means, and output weights by least squares."""
         return self.solve(self.place(x, rng), x, y)
@@ -48,14 +53,18 @@ class RbfNetwork(LayeredNetwork):
         ridge: float = RIDGE,
         row_weights: Floats | None = None,
     ) -> Floats:
-        """Return the weights with the output weights that fit best for their centres and widths."""
+        """Keep the centres and widths, which are all that `weights` needs, and fit the rest."""
+        solved = np.zeros(self.size)
+        solved[self.placement] = weights[self.placement]
+        first = self.layers(solved).first
         gram, moment = ridge * np.eye(self.hidden), np.zeros(self.hidden)
         for rows in row_blocks(len(x), self.hidden):
-            units = self.units(weights, x[rows])
+            units = self.activate(first @ self.features(x[rows]))
             weighted = units if row_weights is None else units * row_weights[rows]
             gram += weighted @ units.T
             moment += weighted @ y[rows]
-        return np.concatenate([weights[: -self.hidden], np.linalg.solve(gram, moment)])
+        solved[-self.hidden :] = np.linalg.solve(gram, moment)
+        return solved
 
     def features(self, x: Floats) -> Floats:
         """With ‖x‖² among the features, one product gives -‖x-c‖²/(2σ²)."""
@@ -68,7 +77,7 @@ class RbfNetwork(LayeredNetwork):
         centres, widths, w = self.split(weights)
         squares = (centres * centres).sum(axis=-1, keepdims=True)
         first = np.concatenate([-2 * centres, np.ones_like(squares), squares], axis=-1)
-        return Layers(first * (-0.5 / widths**2)[..., None], w, np.zeros(w.shape[:-1]))
+        return Layers(first * (-0.5 / widths**2)[..., None], w, np.zeros_like(w[..., 0]))
 
     def activate(self, z: Floats) -> Floats:
         return floored_exp(z)

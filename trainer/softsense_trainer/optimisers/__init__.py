@@ -1,6 +1,14 @@
 """Population optimisers over a box. Each moves the whole population as one array."""
 
 from softsense_trainer.optimisers.running import MIN_POPULATION, OPTIMISERS, SearchResult, minimise
-from softsense_trainer.optimisers.search import Objective, Optimiser
+from softsense_trainer.optimisers.search import BoundedObjective, Objective, Optimiser
 
-__all__ = ["MIN_POPULATION", "OPTIMISERS", "Objective", "Optimiser", "SearchResult", "minimise"]
+__all__ = [
+    "MIN_POPULATION",
+    "OPTIMISERS",
+    "BoundedObjective",
+    "Objective",
+    "Optimiser",
+    "SearchResult",
+    "minimise",
+]

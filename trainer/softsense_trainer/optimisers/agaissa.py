@@ -35,14 +35,14 @@ class Agaissa(SparrowSearch):
         children = flock.positions.copy()
         rows = cross(search.rng, children, crossover)  # (20)
         if len(rows):
-            search.try_moves(flock, rows, children[rows])
+            search.try_moves(flock, children[rows], rows)
         rows, genes = search.pick_genes(len(children), mutation)
         if len(rows):
             mutants = flock.positions[rows]
             mutants[np.arange(len(rows)), genes] *= 1 + search.rng.standard_normal(
                 len(rows)
             )  # (21)
-            search.try_moves(flock, rows, mutants)
+            search.try_moves(flock, mutants, rows)
 
     def rates(self, fitness: Floats) -> tuple[float, float]:
         """Return the chances of crossover (22) and mutation (23)."""

@@ -20,7 +20,7 @@ class DifferentialEvolution:
             a, b, c = x[three_others(search.rng, len(x))]
             taken = search.rng.random(x.shape) < self.crossover
             taken[search.pick_genes(len(x), 1.0)] = True
-            population.keep_better(search.evaluate(np.where(taken, a + self.factor * (b - c), x)))
+            search.try_moves(population, np.where(taken, a + self.factor * (b - c), x))
             yield
 
 

@@ -34,7 +34,7 @@ class ImprovedSineCosine:
             swing, r3 = draw_swing(search.rng, x.shape, elapsed)
             x = _weight(elapsed) * x + swing * np.abs(r3 * search.best - x)
             x += FLIGHT * _levy(search.rng, x.shape) * (x - search.best)
-            search.evaluate(x)
+            search.evaluate(x, search.best_fitness)
             yield
 
 
@@ -48,7 +48,7 @@ class CentredSineCosine:
             swing, r3 = draw_swing(search.rng, away.shape, elapsed)
             flight = FLIGHT * _levy(search.rng, away.shape) * search.span
             trial = search.best + _weight(elapsed) * (away + flight) + swing * r3 * np.abs(away)
-            population.keep_better(search.evaluate(trial))
+            search.try_moves(population, trial)
             yield
 
 

@@ -19,7 +19,8 @@ class MothFlame:
             # As in the author's code, the distance is to a moth's own flame even once that is out.
             distance = np.abs(flames.positions - moths.positions)
             centre = flames.positions[np.minimum(np.arange(count), lit - 1)]
-            moths = search.evaluate(distance * np.exp(turn) * np.cos(2 * np.pi * turn) + centre)
+            spiral = distance * np.exp(turn) * np.cos(2 * np.pi * turn)
+            moths = search.evaluate(centre + spiral, flames.fitness[-1])
             both = Population(
                 np.concatenate([flames.positions, moths.positions]),
                 np.concatenate([flames.fitness, moths.fitness]),

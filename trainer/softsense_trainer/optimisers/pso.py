@@ -1,12 +1,16 @@
 """Particle swarm optimisation with falling inertia (Kennedy and Eberhart 1995)."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_trainer.optimisers.search import Population, Search
+
+DRAWS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -24,24 +28,48 @@ class ParticleSwarm:
     def run(self, search: Search, population: Population) -> Iterator[None]:
         own_best = population
         x = population.positions.copy()
-        # Full-size limits spare numpy a broadcast in each iteration.
-        fastest = np.tile(self.speed_limit * search.span, (len(x), 1))
+        # The velocity is kept multiplied by `step`, and everything works in place: on a small
+        # network, numpy's cost for each call is most of the search's time.
+        fastest = np.tile(self.step * self.speed_limit * search.span, (len(x), 1))
         slowest = -fastest
         velocity = search.rng.uniform(slowest, fastest)
-        for elapsed in search.steps():
-            pull = search.rng.random((2, *x.shape))
-            pull[0] *= own_best.positions - x
-            pull[1] *= search.best - x
+        gaps = np.empty((2, *x.shape))
+        to_own, to_best = gaps
+        pulls = _uniform_draws(search.rng, gaps.shape, self.step * self.attraction)
+        variations = self.variations(search, x)
+        for elapsed, pull in zip(search.steps(), pulls, strict=False):
+            np.subtract(own_best.positions, x, out=to_own)
+            np.subtract(search.best, x, out=to_best)
+            gaps *= pull
             velocity *= self.first_inertia - (self.first_inertia - self.last_inertia) * elapsed
-            velocity += self.attraction * (pull[0] + pull[1])
+            velocity += to_own
+            velocity += to_best
             np.minimum(np.maximum(velocity, slowest, out=velocity), fastest, out=velocity)
-            x += self.step * velocity
-            self.vary(search, x, elapsed)
-            own_best.keep_better(search.evaluate(x))
+            x += velocity
+            next(variations)
+            search.try_moves(own_best, x)
             yield
 
-    def vary(self, search: Search, x: Floats, elapsed: float) -> None:
-        """Change the moved particles, in place, before they are scored."""
-        if self.mutation:
-            rows, genes = search.pick_genes(len(x), self.mutation)
-            x[rows, genes] = search.lower[genes] + search.span[genes] * search.rng.random(len(rows))
+    def variations(self, search: Search, x: Floats) -> Iterator[None]:
+        """Each time it is advanced, change the moved particles in place."""
+        count, dimensions = x.shape
+        ahead = max(DRAWS_AT_ONCE // 4 // count, 1)
+        while True:
+            picked, genes = search.pick_genes(ahead * count, self.mutation)
+            values = search.lower[genes] + search.span[genes] * search.rng.random(len(genes))
+            places = picked % count * dimensions + genes
+            for start, end in pairwise(picked.searchsorted(count * np.arange(ahead + 1)).tolist()):
+                if start < end:
+                    x.put(places[start:end], values[start:end])
+                yield
+
+
+def _uniform_draws(
+    rng: np.random.Generator, shape: tuple[int, ...], top: float
+) -> Iterator[Floats]:
+    """Yield arrays uniform on [0, top), cutting each random 64-bit word into four numbers."""
+    size = math.prod(shape)
+    batch = 4 * max(DRAWS_AT_ONCE // (4 * size), 1)
+    while True:
+        words = np.asarray(rng.bit_generator.random_raw(batch * size // 4))
+        yield from words.view(np.uint16).reshape(batch, *shape) * (top / (1 << 16))

@@ -1,5 +1,6 @@
 """PSOGA (Liu et al. 2023): a swarm whose positions also cross and mutate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from softsense_agent.arrays import Floats
@@ -14,5 +15,7 @@ class GeneticSwarm(ParticleSwarm):
     step: float = 0.2
     speed_limit: float = 1 / 6
 
-    def vary(self, search: Search, x: Floats, elapsed: float) -> None:
-        Genetic().vary(search, x, elapsed)
+    def variations(self, search: Search, x: Floats) -> Iterator[None]:
+        for elapsed in search.steps():
+            Genetic().vary(search, x, elapsed)
+            yield

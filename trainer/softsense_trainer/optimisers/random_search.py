@@ -10,5 +10,5 @@ from softsense_trainer.optimisers.search import Population, Search
 class RandomSearch:
     def run(self, search: Search, population: Population) -> Iterator[None]:
         for _ in search.steps():
-            search.evaluate(search.uniform(len(population.fitness)))
+            search.evaluate(search.uniform(len(population.fitness)), search.best_fitness)
             yield

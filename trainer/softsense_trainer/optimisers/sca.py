@@ -16,7 +16,7 @@ class SineCosine:
         for elapsed in search.steps():
             swing, r3 = draw_swing(search.rng, x.shape, elapsed)
             x += swing * np.abs(r3 * search.best - x)
-            search.evaluate(x)
+            search.evaluate(x, search.best_fitness)
             yield
 
 

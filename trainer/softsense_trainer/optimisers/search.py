@@ -1,5 +1,6 @@
 """What every optimiser shares: the box, the random stream and the best point so far."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,16 +19,30 @@ WORST = 1e150
 """Stands in for an infinite fitness in sums and ratios."""
 
 
+class BoundedObjective(ABC):
+    """An objective that saves work on individuals that cannot beat the fitness they have to."""
+
+    @abstractmethod
+    def __call__(self, population: Floats, bar: Floats | float = np.inf) -> Floats:
+        """Return each fitness, or any value above the bar where the fitness is above it."""
+
+
 @dataclass
 class Population:
     positions: Floats
     fitness: Floats
 
-    def keep_better(self, trial: "Population") -> None:
+    def keep_better(self, trial: "Population", rows: Ints | None = None) -> None:
         """Let each trial replace the individual in its row if it is no worse."""
-        better = trial.fitness <= self.fitness
-        np.copyto(self.positions, trial.positions, where=better[:, None])
-        np.copyto(self.fitness, trial.fitness, where=better)
+        if rows is None:
+            np.copyto(
+                self.positions, trial.positions, where=(trial.fitness <= self.fitness)[:, None]
+            )
+            np.minimum(self.fitness, trial.fitness, out=self.fitness)
+            return
+        some = Population(self.positions[rows], self.fitness[rows])
+        some.keep_better(trial)
+        self.positions[rows], self.fitness[rows] = some.positions, some.fitness
 
     def ranked(self) -> "Population":
         order = np.argsort(self.fitness, kind="stable")
@@ -38,7 +53,9 @@ class Search:
     def __init__(
         self, objective: Objective, lower: Floats, upper: Floats, iterations: int, seed: int
     ) -> None:
-        self._objective = objective
+        self._score: Callable[[Floats, Floats | float], ArrayLike] = (
+            objective if isinstance(objective, BoundedObjective) else lambda x, _: objective(x)
+        )
         self.lower = lower
         self.upper = upper
         self.span = upper - lower
@@ -60,31 +77,33 @@ class Search:
         (rows,) = (self.rng.random(count) < chance).nonzero()
         return rows, (self.rng.random(len(rows)) * len(self.span)).astype(np.int64)
 
-    def evaluate(self, positions: Floats) -> Population:
-        """Clip the positions in place and score them. A non-finite fitness counts as +inf."""
+    def evaluate(self, positions: Floats, bar: Floats | float = np.inf) -> Population:
+        """Clip the positions in place and score them. A non-finite fitness counts as +inf.
+
+        Give `bar` where all that matters about a fitness above it is that it is above.
+        """
         np.maximum(positions, self.lower, out=positions)
         np.minimum(positions, self.upper, out=positions)
-        scores = np.asarray(self._objective(positions), dtype=np.float64)
-        if scores.shape != (len(positions),):
+        fitness = np.array(self._score(positions, bar), dtype=np.float64)
+        if fitness.shape != (len(positions),):
             raise SoftsenseError(
                 f"The objective must return one number for each of the {len(positions)} rows "
-                f"that it is given, but returned shape {scores.shape}."
+                f"that it is given, but returned shape {fitness.shape}."
             )
-        fitness = np.where(np.isfinite(scores), scores, np.inf)
         self.evaluations += len(fitness)
         leader = fitness.argmin()
+        if not fitness[leader] > -np.inf:  # argmin picks any NaN
+            fitness[~np.isfinite(fitness)] = np.inf
+            leader = fitness.argmin()
         if fitness[leader] < self.best_fitness:
             self.best = positions[leader].copy()
             self.best_fitness = float(fitness[leader])
         return Population(positions, fitness)
 
-    def try_moves(self, population: Population, rows: Ints, moved: Floats) -> Population:
-        """Score new positions for some rows, and keep those that are better. Return all tried."""
-        trial = self.evaluate(moved)
-        better = trial.fitness < population.fitness[rows]
-        population.positions[rows[better]] = trial.positions[better]
-        population.fitness[rows[better]] = trial.fitness[better]
-        return trial
+    def try_moves(self, population: Population, moved: Floats, rows: Ints | None = None) -> None:
+        """Score new positions for some rows, or for all, and keep those that are no worse."""
+        bar = population.fitness if rows is None else population.fitness[rows]
+        population.keep_better(self.evaluate(moved, bar), rows)
 
 
 class Optimiser(Protocol):

@@ -34,14 +34,15 @@ class SparrowSearch:
             moved = self.produce(search, x[:split], rank[:split])
         else:
             moved = x[:split] + search.rng.standard_normal((split, 1))
-        producers = search.try_moves(flock, np.arange(split), moved)
+        producers = search.evaluate(moved)
+        flock.keep_better(producers, np.arange(split))
 
         leader = producers.positions[producers.fitness.argmin()]
         signs = search.rng.choice([-1.0, 1.0], x[split:].shape)
         following = leader + (signs * np.abs(x[split:] - leader)).mean(axis=1, keepdims=True)
         starving = self.starve(search, x, rank)[split:]
         moved = np.where(rank[split:] > count / 2, starving, following)
-        search.try_moves(flock, np.arange(split, count), moved)
+        search.try_moves(flock, moved, np.arange(split, count))
 
     def _scout(self, search: Search, flock: Population) -> None:
         count = len(flock.fitness)
@@ -52,7 +53,7 @@ class SparrowSearch:
         stride = search.rng.uniform(-1, 1, own.shape) / (cost.max() - own + TINY)
         returning = best + search.rng.standard_normal(x.shape) * self.spread(x, best, worst)
         moved = np.where(own > cost.min(), returning, x + stride * np.abs(x - worst))
-        search.try_moves(flock, rows, moved)
+        search.try_moves(flock, moved, rows)
 
     # The four steps that AGAISSA replaces.
 
