@@ -1,0 +1,88 @@
+"""Alarms on an estimate: limits with delay and hysteresis, early warnings, a bad estimate."""
+
+import math
+from collections.abc import Iterable
+from enum import StrEnum
+
+from softsense_agent.sensor.results import Estimate
+from softsense_agent.settings import Seconds, Settings
+
+DEFAULT_HYSTERESIS_SHARE = 0.02
+
+
+class Alarm(StrEnum):
+    """In order of gravity."""
+
+    BAD_ESTIMATE = "bad_estimate"
+    HIGH = "high"
+    LOW = "low"
+    HIGH_WARNING = "high_warning"
+    LOW_WARNING = "low_warning"
+
+
+class AlarmSettings(Settings, frozen=True, kw_only=True):
+    high: float | None = None
+    low: float | None = None
+    delay: Seconds = Seconds(60)
+    hysteresis: float | None = None
+    early_warning: bool = True
+
+    def __post_init__(self) -> None:
+        if not all(math.isfinite(each or 0) for each in (self.high, self.low, self.hysteresis)):
+            raise ValueError("high, low and hysteresis must be finite numbers.")
+        if self.high is not None and self.low is not None and self.low >= self.high:
+            raise ValueError("low must be below high.")
+        if (self.hysteresis or 0) < 0:
+            raise ValueError("hysteresis cannot be negative.")
+
+
+class Alarms:
+    """An alarm is raised once its condition has held for the delay, and clears at once."""
+
+    def __init__(self, settings: AlarmSettings, active: Iterable[str] = ()) -> None:
+        self._settings = settings
+        self._watched = [Alarm.BAD_ESTIMATE]
+        for limit, alarm, warning in (
+            (settings.high, Alarm.HIGH, Alarm.HIGH_WARNING),
+            (settings.low, Alarm.LOW, Alarm.LOW_WARNING),
+        ):
+            if limit is not None:
+                self._watched += [alarm, warning] if settings.early_warning else [alarm]
+        self._since: dict[Alarm, float] = {}
+        self.active = tuple(alarm for alarm in Alarm if alarm in active and alarm in self._watched)
+
+    def update(self, estimate: Estimate, moment: float) -> tuple[Alarm, ...]:
+        """Return the active alarms, gravest first. `moment` is on a clock that never jumps."""
+        raised = []
+        for alarm in self._watched:
+            holds = self._holds(alarm, estimate)
+            if holds is None:
+                # A bad estimate neither clears a limit alarm nor raises one.
+                if alarm in self.active:
+                    raised.append(alarm)
+            elif not holds:
+                self._since.pop(alarm, None)
+            elif (
+                alarm in self.active
+                or moment - self._since.setdefault(alarm, moment) >= self._settings.delay
+            ):
+                raised.append(alarm)
+        self.active = tuple(alarm for alarm in Alarm if alarm in raised) if raised else ()
+        return self.active
+
+    def _holds(self, alarm: Alarm, estimate: Estimate) -> bool | None:
+        if alarm is Alarm.BAD_ESTIMATE:
+            return estimate.value is None
+        settings = self._settings
+        if alarm in (Alarm.HIGH, Alarm.HIGH_WARNING):
+            sign, limit, edge = 1, settings.high, estimate.high
+        else:
+            sign, limit, edge = -1, settings.low, estimate.low
+        value = estimate.value if alarm in (Alarm.HIGH, Alarm.LOW) else edge
+        if value is None or limit is None:
+            return None
+        return sign * (value - limit) > (-self._hysteresis(limit) if alarm in self.active else 0)
+
+    def _hysteresis(self, limit: float) -> float:
+        given = self._settings.hysteresis
+        return DEFAULT_HYSTERESIS_SHARE * abs(limit) if given is None else given

@@ -1,0 +1,90 @@
+"""Check a configuration against everything that it names, before the agent touches anything."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from softsense_agent.config.loading import ConfigError, child_key, load_config
+from softsense_agent.config.tables import Config, SensorSettings
+from softsense_agent.config.units import units_differ
+from softsense_agent.errors import SoftsenseError, suggestion
+from softsense_agent.sensor import Model, load_model
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A configuration that has passed its checks, with its models and each signal's unit."""
+
+    config: Config
+    models: Mapping[str, Model]
+    units: Mapping[str, str]
+
+
+def prepare(path: Path) -> Setup:
+    """Load and check the configuration at `path`. Raises ConfigError with every fault found."""
+    config = load_config(path)
+    units = config.units
+    faults = list(_missing_files(config))
+    if not units:
+        faults.append("there are no signals. Add a source, such as a [[modbus]] table.")
+    models = {}
+    for name, settings in config.sensors.items():
+        key = child_key("sensors", name)
+        try:
+            models[name] = load_model(settings.model)
+        except SoftsenseError as error:
+            faults.append(f"{key}.model: {error}")
+        else:
+            faults += _needless_mappings(key, models[name], settings)
+            faults += input_faults(name, models[name], settings, units)
+    if faults:
+        raise ConfigError(path, faults)
+    return Setup(config, models, units)
+
+
+def signals_for(model: Model, settings: SensorSettings) -> tuple[str, ...]:
+    """Return the signal that feeds each input of the model, in the model's order."""
+    return tuple(settings.inputs.get(each.name, each.name) for each in model.manifest.inputs)
+
+
+def input_faults(
+    sensor: str, model: Model, settings: SensorSettings, units: Mapping[str, str]
+) -> Iterator[str]:
+    """Say which inputs of a model these signals cannot feed."""
+    key = child_key("sensors", sensor)
+    for needed, signal in zip(model.manifest.inputs, signals_for(model, settings), strict=True):
+        if signal not in units:
+            yield (
+                f"{key}: the model needs '{needed.name}', and no signal is named '{signal}'. "
+                f"{suggestion(signal, units)} Add the signal, or map one under [{key}.inputs] "
+                f'with {child_key("", needed.name)} = "SIGNAL".'
+            )
+        elif units_differ(needed.unit, units[signal]):
+            yield (
+                f"{key}: the model learned '{needed.name}' in {needed.unit}, but the signal "
+                f"'{signal}' is in {units[signal]}. Convert it with the signal's scale and "
+                f'offset, and set its unit = "{needed.unit}".'
+            )
+
+
+def _needless_mappings(key: str, model: Model, settings: SensorSettings) -> Iterator[str]:
+    inputs = [each.name for each in model.manifest.inputs]
+    for name in settings.inputs:
+        # A mapping may wait for a later model, unless it looks like a slip for an unmapped input.
+        unmapped = [each for each in inputs if each not in settings.inputs]
+        if name not in inputs and (offer := suggestion(name, unmapped)).startswith("Did"):
+            yield f"{child_key(f'{key}.inputs', name)}: the model has no such input. {offer}"
+
+
+def _missing_files(config: Config) -> Iterator[str]:
+    for key_file in config.trusted_keys:
+        if not key_file.is_file():
+            yield f"trusted_keys: {key_file} does not exist. Make a pair with `softsense keygen`."
+    if config.state_dir.exists() and not config.state_dir.is_dir():
+        yield f"state_dir: {config.state_dir} is a file. Name a folder."
+    if config.mqtt:
+        try:
+            config.mqtt.read_password()
+            config.mqtt.tls_context()
+        except SoftsenseError as error:
+            yield f"mqtt: {error}"

@@ -1,0 +1,61 @@
+"""The tables of agent.toml."""
+
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import msgspec
+
+from softsense_agent.alarms import AlarmSettings
+from softsense_agent.durations import DAY
+from softsense_agent.journal.settings import JournalSettings
+from softsense_agent.mqtt.settings import MqttSettings
+from softsense_agent.outputs.settings import ModbusServerSettings, SparkplugSettings, WebSettings
+from softsense_agent.settings import Seconds, Settings
+from softsense_agent.sources.settings import SourceSettings
+from softsense_agent.topics import check_level
+
+SHORTEST_PERIOD = 0.001
+
+
+class SensorSettings(Settings, frozen=True, kw_only=True):
+    model: Path
+    # The signal for each model input whose name differs from it.
+    inputs: dict[str, str] = msgspec.field(default_factory=dict)
+    ramp: Seconds = Seconds(0)
+    alarm: AlarmSettings = msgspec.field(default_factory=AlarmSettings)
+
+
+class Config(SourceSettings, frozen=True, kw_only=True):
+    name: str
+    period: Seconds = Seconds(10)
+    state_dir: Path = Path("state")
+    timezone: str | None = None
+    trusted_keys: tuple[Path, ...] = ()
+    journal: JournalSettings = msgspec.field(default_factory=JournalSettings)
+    mqtt: MqttSettings | None = None
+    sensors: dict[str, SensorSettings] = msgspec.field(default_factory=dict)
+    sparkplug: SparkplugSettings | None = None
+    modbus_server: ModbusServerSettings | None = None
+    web: WebSettings | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_level("name", self.name)
+        for sensor in self.sensors:
+            check_level("sensors", sensor)
+        if not SHORTEST_PERIOD <= self.period <= 7 * DAY:
+            raise ValueError('period: give 1ms to 7d, such as "10s".')
+        for table in ("mqtt_signals", "sparkplug"):
+            if getattr(self, table) and not self.mqtt:
+                raise ValueError(f"{table}: it uses the broker of [mqtt]. Add that table.")
+        try:
+            _ = self.zone
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(
+                f"timezone: '{self.timezone}' is unknown. Use a name such as \"Europe/Madrid\"."
+            ) from None
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """The plant's time zone; None for the box's own."""
+        return ZoneInfo(self.timezone) if self.timezone else None

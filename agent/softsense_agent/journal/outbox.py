@@ -1,0 +1,117 @@
+"""Which messages the broker has yet to acknowledge: ranges of `seq` for each stream.
+
+A stream is a topic below the agent's name, such as `signals` or `estimate/cod`. Each has its own
+ranges, so that a topic which the broker refuses holds up no other.
+"""
+
+import threading
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from softsense_agent.journal.records import Layout
+from softsense_agent.topics import ESTIMATE, SIGNALS
+
+
+def streams_of(layout: Layout) -> list[str]:
+    """Estimates come first, because a controller waits for them."""
+    return [*(f"{ESTIMATE}/{sensor}" for sensor in layout.sensors), SIGNALS]
+
+
+class Ranges:
+    """A set of whole numbers, held as the sorted edges of half-open runs."""
+
+    def __init__(self, edges: Iterable[int] = ()) -> None:
+        self.edges = list(edges)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        """Yield the first and last number of each run."""
+        return zip(self.edges[::2], [stop - 1 for stop in self.edges[1::2]], strict=True)
+
+    def __len__(self) -> int:
+        return sum(self.edges[1::2]) - sum(self.edges[::2])
+
+    def add(self, first: int, last: int) -> None:
+        self._paint(first, last + 1, inside=True)
+
+    def remove(self, first: int, last: int) -> None:
+        self._paint(first, last + 1, inside=False)
+
+    def first_from(self, least: int) -> int | None:
+        at = bisect_right(self.edges, least)
+        if at % 2:
+            return least
+        return self.edges[at] if at < len(self.edges) else None
+
+    def _paint(self, start: int, stop: int, inside: bool) -> None:
+        left, right = bisect_left(self.edges, start), bisect_right(self.edges, stop)
+        opening = [start] if left % 2 != inside else []
+        self.edges[left:right] = [*opening, stop] if right % 2 != inside else opening
+
+
+class SavedOutbox(msgspec.Struct):
+    """Every cycle after `up_to` counts as unsent too."""
+
+    up_to: int = 0
+    unsent: dict[str, list[int]] = msgspec.field(default_factory=dict)
+    dropped: int = 0
+
+
+class Outbox:
+    """Thread-safe: the cycle adds, and the broker's acknowledgements remove."""
+
+    def __init__(self, saved: SavedOutbox) -> None:
+        self.dropped = saved.dropped
+        self._lock = threading.Lock()
+        self._up_to = saved.up_to
+        self._unsent = {stream: Ranges(edges) for stream, edges in saved.unsent.items()}
+
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._unsent.values()))
+
+    def add(self, streams: Iterable[str], first: int, last: int) -> None:
+        with self._lock:
+            self._up_to = last
+            for stream in streams:
+                if stream not in self._unsent:
+                    self._unsent[stream] = Ranges()
+                self._unsent[stream].add(first, last)
+
+    def delivered(self, stream: str, seq: int) -> None:
+        with self._lock:
+            self._unsent[stream].remove(seq, seq)
+
+    def drop(self, first: int, last: int) -> int:
+        """Give up these cycles, and return how many messages that loses."""
+        with self._lock:
+            lost = sum(map(len, self._unsent.values()))
+            for ranges in self._unsent.values():
+                ranges.remove(first, last)
+            lost -= sum(map(len, self._unsent.values()))
+            self.dropped += lost
+            return lost
+
+    def oldest(self, least: dict[str, int]) -> dict[str, int]:
+        """Return each stream's first unsent cycle, no earlier than `least` gives for it."""
+        with self._lock:
+            return {
+                stream: seq
+                for stream, ranges in self._unsent.items()
+                if (seq := ranges.first_from(least.get(stream, 0))) is not None
+            }
+
+    def settled(self) -> Ranges:
+        """Return the cycles of which nothing is unsent."""
+        with self._lock:
+            settled = Ranges([0, self._up_to + 1])
+            for ranges in self._unsent.values():
+                for first, last in ranges:
+                    settled.remove(first, last)
+            return settled
+
+    def saved(self) -> SavedOutbox:
+        with self._lock:
+            unsent = {name: list(each.edges) for name, each in self._unsent.items() if each.edges}
+            return SavedOutbox(self._up_to, unsent, self.dropped)

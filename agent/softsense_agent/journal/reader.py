@@ -1,0 +1,221 @@
+"""Read the journal from any thread or process, without delaying the cycle."""
+
+import math
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from softsense_agent.arrays import Bools, Floats, Ints
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.journal import database as db
+from softsense_agent.journal.records import Cycle, CycleRow, Event, LabRecord, Layout, unpack
+from softsense_agent.journal.spans import GOOD_SHARE, MEAN, numbers_of, summaries_of
+from softsense_agent.sensor.results import LabOutcome
+
+LAST_SEQ = 2**62
+BLOCK_BYTES = 2**19
+MOST_TREND_CYCLES = 4000
+
+# For a layout, the column of each thing that is wanted; None for one that it lacks.
+Columns = Callable[[Layout], list[int | None]]
+
+
+class JournalError(SoftsenseError):
+    """The journal cannot be read just now."""
+
+
+class Block(NamedTuple):
+    """Rows in order of `seq`. Times go back where the clock did. A bad value is NaN.
+
+    A `summarised` row is the mean of a span, at the time and `seq` of its last cycle.
+    """
+
+    seqs: Ints
+    times: Floats
+    values: Floats
+    doubtful: Bools
+    summarised: bool
+
+
+class Extent(NamedTuple):
+    """Which cycles to read: those within all four bounds."""
+
+    start: float = -math.inf
+    end: float = math.inf
+    after_seq: int = 0
+    last_seq: int = LAST_SEQ
+
+
+EVERYTHING = Extent()
+
+
+def signal_columns(names: Sequence[str]) -> Columns:
+    return lambda layout: [layout.signal_columns.get(name) for name in names]
+
+
+def estimate_columns(sensor: str) -> Columns:
+    """The value, low and high of a sensor. Only the value is ever marked doubtful."""
+
+    def columns(layout: Layout) -> list[int | None]:
+        first = layout.sensor_columns.get(sensor)
+        return [None] * 3 if first is None else [first, first + 1, first + 2]
+
+    return columns
+
+
+class JournalReader:
+    """Each call opens the file anew and keeps its transactions short. All raise JournalError."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # Shared with the writer in the same process.
+        self.layouts: dict[int, Layout] = {}
+        self.unwritten: deque[CycleRow] = deque()
+        self.damage: sqlite3.Error | None = None
+
+    def cycles(self, first_seq: int, count: int) -> list[Cycle]:
+        """Return the next whole cycles from `first_seq` on, even those not yet on disk."""
+        unwritten = [row for row in self.unwritten.copy() if row.seq >= first_seq][:count]
+        if unwritten and unwritten[0].seq == first_seq:
+            return [unpack(row, self.layouts[row.layout]) for row in unwritten]
+        with self._open() as database:
+            query = "SELECT * FROM cycles WHERE seq >= ? ORDER BY seq LIMIT ?"
+            rows = list(map(CycleRow._make, database.execute(query, (first_seq, count))))
+            return [unpack(row, self.layout(database, row.layout)) for row in rows or unwritten]
+
+    def blocks(
+        self, columns: Columns, extent: Extent = EVERYTHING, whole_after: int = 0
+    ) -> Iterator[Block]:
+        """Yield history: summaries where it is thinned or not after `whole_after`, else cycles."""
+        with self._open() as database:
+            for first, last, summarised in _stretches(database, extent, whole_after):
+                read = self._summary_blocks if summarised else self._cycle_blocks
+                yield from read(
+                    database, columns, extent._replace(after_seq=first - 1, last_seq=last)
+                )
+
+    def trend(self, columns: Columns, start: float, end: float) -> Iterator[Block]:
+        """Yield enough to draw a period: its cycles if they are few, or else summaries."""
+        extent = Extent(start, end)
+        with self._open() as database:
+            cycles = database.execute(
+                "SELECT total(last_seq - first_seq + 1) FROM spans WHERE end >= ? AND start <= ?",
+                (start, end),
+            ).fetchone()[0]
+        return self.blocks(columns, extent, LAST_SEQ if cycles > MOST_TREND_CYCLES else 0)
+
+    def last_seq(self) -> int:
+        """Return the last cycle that is on disk."""
+        with self._open() as database:
+            return db.number(database, "SELECT max(seq) FROM cycles")
+
+    def labs(self, sensor: str, extent: Extent = EVERYTHING) -> list[LabRecord]:
+        """Return results in order of arrival: sampled in the extent's times, come in its cycles."""
+        query = (
+            "SELECT * FROM labs WHERE sensor = ? AND time BETWEEN ? AND ?"
+            " AND after_seq BETWEEN ? AND ? ORDER BY rowid"
+        )
+        with self._open() as database:
+            rows = database.execute(query, (sensor, *extent)).fetchall()
+        return [LabRecord._make((*row[:5], LabOutcome(row[5]), *row[6:])) for row in rows]
+
+    def events(self, count: int = 100, kind: str | None = None) -> list[Event]:
+        """Return the latest events, newest first."""
+        query = "SELECT * FROM events WHERE ?1 IS NULL OR kind = ?1 ORDER BY rowid DESC LIMIT ?2"
+        with self._open() as database:
+            return list(map(Event._make, database.execute(query, (kind, count))))
+
+    def layout(self, database: sqlite3.Connection, number: int) -> Layout:
+        if number not in self.layouts:
+            row = database.execute("SELECT json FROM layouts WHERE id = ?", (number,)).fetchone()
+            self.layouts[number] = msgspec.json.decode(row[0] if row else b"", type=Layout)
+        return self.layouts[number]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(db.open_for_reading(self.path)) as database:
+                yield database
+        except sqlite3.Error as error:
+            if db.is_damage(error):
+                self.damage = error
+            raise JournalError(f"cannot read {self.path}: {error}") from None
+
+    def _cycle_blocks(
+        self, database: sqlite3.Connection, columns: Columns, extent: Extent
+    ) -> Iterator[Block]:
+        query = "SELECT * FROM cycles WHERE time BETWEEN ? AND ? AND seq > ? AND seq <= ?"
+        for layout, rows in _pages(database, query, extent):
+            cycles = list(map(CycleRow._make, rows))
+            yield _block(rows, columns(self.layout(database, layout)), *numbers_of(cycles), False)
+
+    def _summary_blocks(
+        self, database: sqlite3.Connection, columns: Columns, extent: Extent
+    ) -> Iterator[Block]:
+        query = (
+            "SELECT last_seq AS seq, end, layout, summary FROM spans NOT INDEXED"
+            " WHERE end >= ? AND start <= ? AND seq > ? AND seq <= ?"
+        )
+        for layout, rows in _pages(database, query, extent):
+            summaries = summaries_of([row[3] for row in rows])
+            means, flagged = summaries[:, MEAN], summaries[:, GOOD_SHARE] <= 0.5
+            yield _block(rows, columns(self.layout(database, layout)), means, flagged, True)
+
+
+def standing(records: Iterable[LabRecord]) -> list[LabRecord]:
+    """Return the results that stand after corrections and withdrawals, by sampling time."""
+    ignored = (LabOutcome.REFUSED, LabOutcome.REPEATED)
+    latest = {record.time: record for record in records if record.outcome not in ignored}
+    return [record for _, record in sorted(latest.items()) if record.value is not None]
+
+
+def _stretches(
+    database: sqlite3.Connection, extent: Extent, whole_after: int
+) -> list[tuple[int, int, bool]]:
+    """Return (first seq, last seq, summarised) for the runs of cycles that the extent touches."""
+    newest = db.number(database, "SELECT max(last_seq) FROM spans")
+    index = "NOT INDEXED" if extent.start == -math.inf else "INDEXED BY spans_by_time"
+    spans = database.execute(
+        f"SELECT first_seq, last_seq, thinned OR last_seq <= ? FROM spans {index} WHERE end >= ?"
+        " AND start <= ? AND last_seq > ? AND first_seq <= ? AND last_seq <= ? ORDER BY last_seq",
+        (whole_after, *extent, newest),
+    )
+    runs: list[tuple[int, int, bool]] = []
+    for first, last, summarised in (*spans, (newest + 1, LAST_SEQ, False)):
+        if runs and runs[-1][1:] == (first - 1, summarised):
+            first = runs.pop()[0]
+        runs.append((first, last, bool(summarised)))
+    return [(max(a, extent.after_seq + 1), min(b, extent.last_seq), s) for a, b, s in runs]
+
+
+def _pages(
+    database: sqlite3.Connection, query: str, extent: Extent
+) -> Iterator[tuple[int, list[CycleRow]]]:
+    """Yield rows of (seq, time, layout, bytes, ...) in pages that each have one layout."""
+    count = 64
+    while rows := database.execute(f"{query} ORDER BY seq LIMIT ?", (*extent, count)).fetchall():
+        for layout, alike in groupby(rows, lambda row: row[2]):
+            yield layout, list(alike)
+        extent = extent._replace(after_seq=rows[-1][0])
+        count = max(16, BLOCK_BYTES // (len(rows[-1][3]) + 100))
+
+
+def _block(
+    rows: Sequence[CycleRow],
+    columns: list[int | None],
+    numbers: np.ndarray,
+    flagged: Bools,
+    summarised: bool,
+) -> Block:
+    picked = [column or 0 for column in columns]
+    values = numbers[:, picked].astype(float, copy=False)
+    values[:, [column is None for column in columns]] = np.nan
+    seqs, times = np.array([row[0] for row in rows]), np.array([row[1] for row in rows])
+    return Block(seqs, times, values, flagged[:, picked] & ~np.isnan(values), summarised)

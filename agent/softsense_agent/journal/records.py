@@ -1,0 +1,147 @@
+"""What the journal holds, and how a cycle is packed into a row."""
+
+import hashlib
+import math
+from array import array
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from softsense_agent.quality import Quality, Reason
+from softsense_agent.sensor.results import Estimate, LabOutcome, LabResult, Verdict
+from softsense_agent.sources.base import Reading
+
+NUMBERS_PER_ESTIMATE = 3
+_GOOD: Verdict = (Quality.GOOD, ())
+
+
+class SensorLabel(msgspec.Struct, frozen=True):
+    unit: str
+    model: str
+
+
+class Layout(msgspec.Struct, frozen=True, dict=True):
+    """The columns of a cycle: a value for each signal, then value, low and high for each sensor.
+
+    `signals` gives each signal's unit. A new configuration or model makes a new layout.
+    """
+
+    signals: dict[str, str]
+    sensors: dict[str, SensorLabel]
+    valid_for: float
+
+    @cached_property
+    def id(self) -> int:
+        """Follows from the content, so it holds even while the database cannot be written."""
+        return int.from_bytes(hashlib.sha256(msgspec.json.encode(self)).digest()[:5])
+
+    @cached_property
+    def signal_columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.signals)}
+
+    @cached_property
+    def sensor_columns(self) -> dict[str, int]:
+        """The first of each sensor's three columns."""
+        first = len(self.signals)
+        return {name: first + NUMBERS_PER_ESTIMATE * n for n, name in enumerate(self.sensors)}
+
+
+class Cycle(NamedTuple):
+    """One finished cycle. The two mappings are in the order of the layout."""
+
+    seq: int
+    time: float
+    layout: Layout
+    signals: Mapping[str, Reading]
+    estimates: Mapping[str, Estimate]
+
+    @property
+    def valid_until(self) -> float:
+        return self.time + self.layout.valid_for
+
+
+class CycleRow(NamedTuple):
+    """`numbers` are float64, NaN where bad. `verdicts` lists only the columns that are not good."""
+
+    seq: int
+    time: float
+    layout: int
+    numbers: bytes
+    verdicts: bytes | None
+
+
+class LabRecord(NamedTuple):
+    """A lab result as it arrived, between the cycle `after_seq` and the next."""
+
+    sensor: str
+    after_seq: int
+    arrived: float
+    time: float
+    value: float | None
+    outcome: LabOutcome
+    detail: str
+    estimate: float | None
+    by: str
+
+    @property
+    def result(self) -> LabResult:
+        return LabResult(self.time, self.value)
+
+
+class Event(NamedTuple):
+    """Something that happened: its kind, the sensor or signal concerned, what, who and why."""
+
+    time: float
+    kind: str
+    subject: str
+    text: str
+    by: str = ""
+    why: str = ""
+
+
+def pack(cycle: Cycle) -> CycleRow:
+    readings = cycle.signals.values()
+    numbers = [reading.value for reading in readings]
+    good = Quality.GOOD
+    verdicts: dict[int, Verdict] = {
+        column: (reading.quality, (reading.reason,) if reading.reason else ())
+        for column, reading in enumerate(readings)
+        if reading.quality is not good
+    }
+    for estimate in cycle.estimates.values():
+        if estimate.quality is not good or estimate.reasons:
+            verdicts[len(numbers)] = estimate.quality, estimate.reasons
+        numbers += [
+            math.nan if n is None else n for n in (estimate.value, estimate.low, estimate.high)
+        ]
+    packed_verdicts = msgspec.msgpack.encode(verdicts) if verdicts else None
+    return CycleRow(
+        cycle.seq, cycle.time, cycle.layout.id, array("d", numbers).tobytes(), packed_verdicts
+    )
+
+
+def unpack(row: CycleRow, layout: Layout) -> Cycle:
+    numbers, verdicts = array("d", row.numbers), unpack_verdicts(row.verdicts)
+    signals = dict(zip(layout.signals, map(Reading, numbers), strict=False))
+    for name, column in layout.signal_columns.items() if verdicts else ():
+        if column in verdicts:
+            quality, reasons = verdicts[column]
+            signals[name] = Reading(numbers[column], quality, *map(Reason, reasons))
+    estimates = {
+        name: _estimate(row.time, numbers[column:], verdicts.get(column, _GOOD))
+        for name, column in layout.sensor_columns.items()
+    }
+    return Cycle(row.seq, row.time, layout, signals, estimates)
+
+
+@lru_cache(maxsize=64)
+def unpack_verdicts(packed: bytes | None) -> Mapping[int, Verdict]:
+    return msgspec.msgpack.decode(packed, type=dict[int, Verdict]) if packed else {}
+
+
+def _estimate(time: float, numbers: Sequence[float], verdict: Verdict) -> Estimate:
+    if math.isnan(numbers[0]):
+        return Estimate(time, None, None, None, *verdict)
+    return Estimate(time, numbers[0], numbers[1], numbers[2], *verdict)

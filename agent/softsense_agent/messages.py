@@ -1,0 +1,151 @@
+"""The JSON messages on an agent's topics. Times are RFC 3339 in UTC."""
+
+import msgspec
+
+from softsense_agent.alarms import Alarm
+from softsense_agent.quality import Quality
+from softsense_agent.sensor.results import LabOutcome
+from softsense_agent.sources.base import LinkHealth
+
+
+class EstimateMessage(msgspec.Struct, frozen=True):
+    """One estimate with its 90% interval. Do not act on it after `valid_until`."""
+
+    seq: int
+    time: str
+    valid_until: str
+    value: float | None
+    low: float | None
+    high: float | None
+    unit: str
+    quality: Quality
+    reasons: tuple[str, ...]
+    model: str
+
+
+class SignalValue(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """The value is null when the quality is bad. There is a reason unless it is good."""
+
+    value: float | None
+    quality: Quality
+    reason: str | None = None
+
+
+class SignalsMessage(msgspec.Struct, frozen=True):
+    """Every signal in one cycle."""
+
+    seq: int
+    time: str
+    signals: dict[str, SignalValue]
+
+
+class AlarmMessage(msgspec.Struct, frozen=True):
+    """A sensor's alarms, gravest first, as of the cycle in which they last changed."""
+
+    seq: int
+    time: str
+    active: bool
+    alarms: tuple[Alarm, ...]
+    value: float | None
+    low_limit: float | None
+    high_limit: float | None
+
+
+class ScoreStatus(msgspec.Struct, frozen=True):
+    """Recent errors against the lab, beside those of holding the last lab value."""
+
+    lab_results: int
+    rmse: float | None
+    hold_rmse: float | None
+    drift: bool
+    last_lab_time: str | None
+
+
+class SensorStatus(msgspec.Struct, frozen=True):
+    model: str
+    target: str
+    unit: str
+    value: float | None
+    quality: Quality
+    reasons: tuple[str, ...]
+    alarms: tuple[Alarm, ...]
+    score: ScoreStatus
+
+
+class DeliveryStatus(msgspec.Struct, frozen=True):
+    """`backlog` counts the messages that wait in the journal for the broker."""
+
+    connected: bool
+    protocol: str | None
+    backlog: int
+    problem: str | None
+
+
+class JournalStatus(msgspec.Struct, frozen=True):
+    """`dropped` counts the messages ever given up unsent, for want of room or through damage."""
+
+    size: int
+    max_size: int
+    dropped: int
+    problem: str | None
+
+
+class StatusMessage(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The agent's health. The will, which the broker sends for a lost agent, has only `online`."""
+
+    online: bool
+    time: str | None = None
+    seq: int | None = None
+    version: str | None = None
+    started: str | None = None
+    period: float | None = None
+    missed_cycles: int | None = None
+    sensors: dict[str, SensorStatus] = msgspec.field(default_factory=dict)
+    links: tuple[LinkHealth, ...] = ()
+    # When each signal that is out of service returns by itself.
+    out_of_service: dict[str, str] = msgspec.field(default_factory=dict)
+    delivery: DeliveryStatus | None = None
+    journal: JournalStatus | None = None
+    # What is wrong with each output that is failing.
+    outputs: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The answer repeats `id`. `by` is a name for the journal, and proves nothing."""
+
+    id: str | int | None = None
+    by: str = ""
+
+
+class Answer(msgspec.Struct, frozen=True, kw_only=True):
+    id: str | int | None = None
+    accepted: bool
+    detail: str
+
+
+class LabMessage(Request, frozen=True, kw_only=True):
+    """A result for the sample taken at `time`, which is plant time if it has no offset.
+
+    A second result for the same time corrects the first, and a null value withdraws it.
+    """
+
+    time: str
+    value: float | None
+    unit: str = ""
+
+
+class LabAnswerMessage(Answer, frozen=True, kw_only=True):
+    """What became of a lab result. `estimate` is the one at its sampling time."""
+
+    outcome: LabOutcome = LabOutcome.REFUSED
+    time: str | None = None
+    value: float | None = None
+    estimate: float | None = None
+
+
+class ServiceMessage(Request, frozen=True, kw_only=True):
+    """Take a signal out of service for a duration such as "30min". "0s" puts it back."""
+
+    signal: str
+    duration: str
+    why: str = ""

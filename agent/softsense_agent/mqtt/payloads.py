@@ -1,0 +1,42 @@
+"""A cycle as the JSON of each stream. Live and backlog messages are made here alike."""
+
+import msgspec
+
+from softsense_agent.journal.records import Cycle
+from softsense_agent.messages import EstimateMessage, SignalsMessage, SignalValue
+from softsense_agent.timestamps import format_time
+from softsense_agent.topics import SIGNALS
+
+
+def payloads(cycle: Cycle, streams: list[str]) -> list[bytes]:
+    time, valid_until = format_time(cycle.time), format_time(cycle.valid_until)
+    return [
+        msgspec.json.encode(
+            _signals(cycle, time)
+            if stream == SIGNALS
+            else _estimate(cycle, stream.partition("/")[2], time, valid_until)
+        )
+        for stream in streams
+    ]
+
+
+def _signals(cycle: Cycle, time: str) -> SignalsMessage:
+    # A bad reading's value is NaN, which msgspec writes as null.
+    values = {name: SignalValue(*reading) for name, reading in cycle.signals.items()}
+    return SignalsMessage(cycle.seq, time, values)
+
+
+def _estimate(cycle: Cycle, sensor: str, time: str, valid_until: str) -> EstimateMessage:
+    estimate, label = cycle.estimates[sensor], cycle.layout.sensors[sensor]
+    return EstimateMessage(
+        cycle.seq,
+        time,
+        valid_until,
+        estimate.value,
+        estimate.low,
+        estimate.high,
+        label.unit,
+        estimate.quality,
+        estimate.reasons,
+        label.model,
+    )

@@ -1,0 +1,108 @@
+"""The [mqtt] table: where the broker is and how to log in."""
+
+import os
+import ssl
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.settings import Seconds, Settings
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+class MqttSettings(Settings, frozen=True, kw_only=True):
+    url: str
+    username: str | None = None
+    password_file: Path | None = None
+    password_env: str | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    protocol: Literal["auto", "5", "3.1.1"] = "auto"
+    client_id: str | None = None
+    timeout: Seconds = Seconds(5)
+    backlog_rate: float = 100.0
+
+    def __post_init__(self) -> None:
+        self._check_url()
+        if (self.ca_file or self.cert_file) and not self.uses_tls:
+            raise ValueError("certificates need TLS. Begin the url with mqtts://.")
+        if self.key_file and not self.cert_file:
+            raise ValueError("a key file needs its certificate file too.")
+        if self.password_file and self.password_env:
+            raise ValueError("give password_file or password_env, not both.")
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("a password needs a username too.")
+        if not 1 <= self.timeout <= 3600:
+            raise ValueError('timeout: give 1s to 1h, such as "5s".')
+        if not 0 < self.backlog_rate <= 1e6:
+            raise ValueError("backlog_rate: give the messages a second, above 0.")
+
+    def _check_url(self) -> None:
+        # The messages never repeat the url, which might hold a password.
+        if "@" in self.url:
+            raise ValueError(
+                "keep the login out of the url. Give a username, and the password in a file "
+                "or an environment variable."
+            )
+        try:
+            parts = urlsplit(self.url)
+            valid = parts.scheme in _PORTS and parts.path in ("", "/") and parts.port != 0
+            valid = valid and not parts.query and bool(self.host.encode("idna"))
+        except ValueError:
+            valid = False
+        if not valid:
+            raise ValueError("write the url as mqtt://HOST:1883, or mqtts://HOST:8883 for TLS.")
+
+    @property
+    def uses_tls(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        parts = urlsplit(self.url)
+        return parts.port or _PORTS[parts.scheme]
+
+    def read_password(self) -> str | None:
+        if self.password_env:
+            if self.password_env not in os.environ:
+                raise SoftsenseError(
+                    "the environment variable that password_env names is not set. "
+                    "Give the variable's name there, and set it to the password."
+                )
+            return os.environ[self.password_env]
+        if self.password_file is None:
+            return None
+        try:
+            return self.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        except OSError as error:
+            cause = error.strerror
+        except UnicodeDecodeError:
+            cause = "it is not UTF-8 text"
+        raise SoftsenseError(f"cannot read the password file {self.password_file}: {cause}.")
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        """The broker's certificate and host name are always verified."""
+        if not self.uses_tls:
+            return None
+        loading = self.ca_file
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+            if loading := self.cert_file:
+                # An empty passphrase fails at once, where none would prompt on a terminal.
+                context.load_cert_chain(loading, self.key_file, password="")
+        except ssl.SSLError:
+            raise SoftsenseError(
+                f"cannot use {loading}. Certificates and keys must be PEM files, "
+                "and a key must match its certificate and have no passphrase."
+            ) from None
+        except OSError as error:
+            with_key = f" or {self.key_file}" if self.key_file and loading != self.ca_file else ""
+            raise SoftsenseError(f"cannot read {loading}{with_key}: {error.strerror}.") from None
+        return context

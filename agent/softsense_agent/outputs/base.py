@@ -1,0 +1,56 @@
+"""What an output is given, and what is expected of it.
+
+To add one: write a module with `build(host: Host) -> Output`, give it a table in
+`outputs/settings.py` and in `Config`, and list it in `OUTPUTS`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from softsense_agent.alarms import Alarm
+from softsense_agent.clock import Clock
+from softsense_agent.config.tables import Config
+from softsense_agent.journal.reader import JournalReader
+from softsense_agent.journal.records import Cycle, Layout
+from softsense_agent.messages import StatusMessage
+from softsense_agent.runtime.desk import Desk
+
+# The table that turns each output on, and the module that is then imported.
+OUTPUTS = {
+    "sparkplug": "softsense_agent.outputs.sparkplug",
+    "modbus_server": "softsense_agent.outputs.modbus_server",
+    "web": "softsense_agent.outputs.web",
+}
+
+
+class CycleResult(NamedTuple):
+    """Everything about one cycle. Nothing in it is changed afterwards, by anyone."""
+
+    cycle: Cycle
+    alarms: Mapping[str, tuple[Alarm, ...]]
+    status: StatusMessage
+
+
+@dataclass(frozen=True)
+class Host:
+    """What an output may use of the agent, from any thread."""
+
+    config: Config
+    clock: Clock
+    layout: Layout
+    journal: JournalReader
+    desk: Desk
+    # The latest status, which also changes between cycles.
+    status: Callable[[], StatusMessage]
+
+
+class Output(Protocol):
+    def start(self) -> None:
+        """Bind or connect, without waiting. Raise SoftsenseError if, say, the port is taken."""
+
+    def publish(self, result: CycleResult) -> None:
+        """Take a cycle, on this output's own thread. One far behind misses the oldest."""
+
+    def stop(self) -> None:
+        """Let go of everything within a second or so."""

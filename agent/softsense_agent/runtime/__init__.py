@@ -1,0 +1,1 @@
+"""The running agent: the cycle, and everything that it owns."""

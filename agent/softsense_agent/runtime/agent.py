@@ -1,0 +1,272 @@
+"""The agent: read, estimate, journal, publish; and between cycles, serve the inbox.
+
+The thread that calls `run` alone touches the sensors and writes the journal.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
+
+import msgspec
+
+from softsense_agent import __version__
+from softsense_agent.alarms import Alarms
+from softsense_agent.clock import Clock
+from softsense_agent.config.setup import Setup
+from softsense_agent.durations import format_duration
+from softsense_agent.journal.records import Cycle, Event, Layout
+from softsense_agent.journal.writer import Journal
+from softsense_agent.messages import StatusMessage
+from softsense_agent.mqtt.delivery import Delivery
+from softsense_agent.outputs.base import CycleResult, Host
+from softsense_agent.outputs.feed import Outputs
+from softsense_agent.runtime.acquisition import Acquisition
+from softsense_agent.runtime.announcer import Announcer
+from softsense_agent.runtime.desk import Desk
+from softsense_agent.runtime.inbox import Inbox
+from softsense_agent.runtime.notify import Watchdog
+from softsense_agent.runtime.out_of_service import OutOfService
+from softsense_agent.runtime.requests import Requests
+from softsense_agent.runtime.runner import Runner
+from softsense_agent.runtime.schedule import Schedule
+from softsense_agent.runtime.state_folder import Sequence, claim
+from softsense_agent.runtime.station import Station
+from softsense_agent.runtime.warming import CACHE_EVERY_CYCLES, Warmer
+from softsense_agent.sensor import Model
+from softsense_agent.sources import build_sources
+from softsense_agent.timestamps import format_time
+
+log = logging.getLogger(__name__)
+
+VALID_PERIODS = 3  # one missed cycle does not make the last estimate invalid
+IDLE_STATUS_EVERY = 30.0
+STOP_TIME = 2.0
+
+
+class _Interrupted(BaseException):
+    """Ends the wait for readings, which may be long, when the agent is told to stop."""
+
+
+class Agent:
+    """Use it as a context manager, and call `run` inside."""
+
+    def __init__(self, setup: Setup, clock: Clock) -> None:
+        self.setup = setup
+        self.config = setup.config
+        self.clock = clock
+        self.inbox = Inbox()
+        self.outputs = Outputs()
+        self.stations: dict[str, Station] = {}
+        # Both stay None without an [mqtt] table.
+        self.delivery: Delivery | None = None
+        self.requests: Requests | None = None
+        # Called on the cycle's thread after each cycle has been published.
+        self.after_cycle: list[Callable[[Cycle], None]] = []
+        # Unwound when the agent stops, after its links are closed and before its journal is.
+        self.cleanup = ExitStack()
+        self._stoppers: list[Callable[[], None]] = [self.outputs.stop]
+        self._stopping = self._returning = False
+        self._reading_on: int | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._open_state()
+            self._open_sensors()
+            self._open_links()
+        except BaseException:
+            self._close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.record("stop", "", "reloading" if self._returning else "stopped")
+        if self.delivery and not self._returning:
+            self.delivery.show(msgspec.structs.replace(self._describe(), online=False))
+        self._close()
+
+    def run(self, ready: Callable[[], None] = lambda: None) -> None:
+        """Cycle until `stop`. Calls `ready` once the first cycle is done."""
+        watchdog = Watchdog()
+        try:
+            self._cycle()
+            ready()
+            while not self._stopping:
+                self._idle(watchdog)
+                if not self._stopping:
+                    self._cycle()
+        except _Interrupted:
+            pass
+
+    def stop(self, returning: bool = False) -> None:
+        """Safe from any thread or a signal handler. If `returning`, the status stays online."""
+        self._stopping, self._returning = True, returning
+        self.inbox.wake()
+        if self._reading_on == threading.get_ident():
+            self._reading_on = None
+            raise _Interrupted
+
+    def record(self, kind: str, subject: str, text: str, by: str = "", why: str = "") -> None:
+        """Journal an event. On the cycle's thread only."""
+        self.journal.add_event(Event(self.clock.now(), kind, subject, text, by, why))
+
+    def new_runner(self, sensor: str, model: Model) -> Runner:
+        return Runner(sensor, model, self.config.sensors[sensor], self.config.zone)
+
+    def put_in_service(self, runner: Runner) -> None:
+        """Swap a sensor's model between two cycles. On the cycle's thread only."""
+        self.stations[runner.name].put_in_service(runner)
+        self._layout = self._new_layout()
+        self.warmer.save(runner)
+        self.announcer.changed()
+
+    def _open_state(self) -> None:
+        config, cleanup = self.config, self.cleanup
+        cleanup.callback(claim(config.state_dir).close)
+        self.journal = Journal(config.state_dir, config.journal, delivering=bool(config.mqtt))
+        cleanup.callback(self.journal.close)
+        self._sequence = Sequence(config.state_dir, self.journal.last_seq)
+        cleanup.callback(self._sequence.close)
+        if config.mqtt:
+            outbox, reader = self.journal.outbox, self.journal.reader
+            self.delivery = Delivery(config.name, config.mqtt, self.clock, outbox, reader)
+        self.announcer = Announcer(self.journal, self.delivery, self._describe)
+        self._out_of_service = OutOfService(self.journal, self.clock)
+
+    def _open_sensors(self) -> None:
+        self.warmer = Warmer(self.config.state_dir, self.journal.reader, self.clock, self.inbox)
+        self.cleanup.callback(self._save_states)
+        self.cleanup.callback(self.warmer.stop)
+        for name, model in self.setup.models.items():
+            self.stations[name] = self._open_station(name, model)
+        self._layout = self._new_layout()
+
+    def _open_station(self, name: str, model: Model) -> Station:
+        settings, runner = self.config.sensors[name], self.new_runner(name, model)
+        alarms = Alarms(settings.alarm, self.announcer.alarms_before_restart(name))
+        if self.warmer.resume(runner, self.journal.last_seq):
+            return Station(settings, runner, alarms)
+        log.info("Rebuilding the state of %s from the journal; it is uncertain until then", name)
+        stand_in = self.new_runner(name, model)
+        station = Station(settings, stand_in, alarms)
+        station.standing_in = True
+
+        def ready(warmed: Runner) -> None:
+            if station.runner is stand_in:
+                self.put_in_service(warmed)
+
+        self.warmer.warm(runner, ready)
+        return station
+
+    def _open_links(self) -> None:
+        config, clock, reader = self.config, self.clock, self.journal.reader
+        self.desk = Desk(
+            self.inbox,
+            self.journal,
+            clock,
+            config.zone,
+            self.setup.units,
+            self.stations,
+            self._out_of_service,
+        )
+        sources = build_sources(config, clock, config.period, self._subscribe_signal)
+        self._acquisition = Acquisition(sources, clock, config.period)
+        self._stoppers += [source.stop for source in sources]
+        self._acquisition.start()
+        self.outputs.start(
+            Host(config, clock, self._layout, reader, self.desk, lambda: self.announcer.status)
+        )
+        if self.delivery:
+            self.requests = Requests(config.name, self.delivery, self.desk)
+            self.requests.serve_desk()
+            self._stoppers.append(self.delivery.connection.stop)
+            self.delivery.connection.start()
+        self._started = format_time(clock.now())
+        self._schedule = Schedule(clock, config.period)
+        self.record("start", "", f"softsense {__version__} started")
+
+    def _subscribe_signal(self, topic: str, callback: Callable[[bytes, bool], None]) -> None:
+        # QoS 0: the broker must not keep readings while we are away and then pass them as new.
+        if self.delivery:
+            self.delivery.connection.subscribe(topic, lambda each: callback(*each[1:]))
+
+    def _new_layout(self) -> Layout:
+        labels = {name: station.label for name, station in self.stations.items()}
+        return Layout(dict(self.setup.units), labels, VALID_PERIODS * float(self.config.period))
+
+    def _cycle(self) -> None:
+        when, jump = self._schedule.begin()
+        self._reading_on = threading.get_ident()
+        readings = self._acquisition.read()
+        self._reading_on = None
+        if self._out_of_service.apply(readings):
+            self.announcer.changed()
+        seq = self._sequence.next()
+        estimates = {name: each.step(seq, when, readings) for name, each in self.stations.items()}
+        cycle = Cycle(seq, when, self._layout, readings, estimates)
+        self.journal.add_cycle(cycle)
+        if self.delivery:
+            self.delivery.offer(cycle)
+        self.announcer.after_cycle(cycle, self.stations, self.clock.monotonic())
+        self.outputs.offer(CycleResult(cycle, self.announcer.alarms, self.announcer.status))
+        self._after_publishing(cycle, jump)
+
+    def _after_publishing(self, cycle: Cycle, jump: float) -> None:
+        if jump:
+            way = "forward" if jump > 0 else "back"
+            text = f"the clock jumped {way} by {format_duration(abs(jump))}"
+            log.warning("Cycles go on at their pace, though %s", text)
+            self.record("clock", "", text)
+        for turn, station in enumerate(self.stations.values()):
+            for follower in station.followers:
+                follower.step(cycle.seq, cycle.time, cycle.signals)
+            if (cycle.seq + turn) % CACHE_EVERY_CYCLES == 0 and not station.standing_in:
+                self.warmer.save(station.runner)
+        for listener in self.after_cycle:
+            listener(cycle)
+
+    def _idle(self, watchdog: Watchdog) -> None:
+        """Serve the inbox until the next cycle is due: at least once, however late that is."""
+        while True:
+            watchdog.feed()
+            self.journal.maintain()
+            pause = min(self.announcer.refresh(IDLE_STATUS_EVERY), watchdog.interval)
+            if self.inbox.serve_one(min(pause, self._schedule.real_seconds_left())):
+                self.announcer.changed()
+            if self._stopping or self._schedule.real_seconds_left() <= 0:
+                return
+
+    def _describe(self) -> StatusMessage:
+        return StatusMessage(
+            online=True,
+            time=format_time(self.clock.now()),
+            seq=self._sequence.last,
+            version=__version__,
+            started=self._started,
+            period=float(self.config.period),
+            missed_cycles=self._schedule.missed,
+            sensors={name: station.status() for name, station in self.stations.items()},
+            links=self._acquisition.health(),
+            out_of_service=self._out_of_service.status(),
+            delivery=self.delivery.status() if self.delivery else None,
+            journal=self.journal.status(),
+            outputs=self.outputs.problems(),
+        )
+
+    def _save_states(self) -> None:
+        for station in self.stations.values():
+            if not station.standing_in:
+                self.warmer.save(station.runner)
+
+    def _close(self) -> None:
+        """Stop every link at once, so that the slowest sets the time that it takes."""
+        self.inbox.close()
+        threads = [threading.Thread(target=stop, daemon=True) for stop in self._stoppers]
+        deadline = time.monotonic() + STOP_TIME
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        self.cleanup.close()

@@ -1,0 +1,125 @@
+"""What people ask of a running agent, whichever way the request came."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from softsense_agent.clock import Clock
+from softsense_agent.config.units import units_differ
+from softsense_agent.durations import parse_duration
+from softsense_agent.errors import SoftsenseError, suggestion
+from softsense_agent.journal.reader import Extent, JournalError
+from softsense_agent.journal.records import Event, LabRecord
+from softsense_agent.journal.writer import Journal
+from softsense_agent.messages import Answer, LabAnswerMessage, LabMessage, ServiceMessage
+from softsense_agent.runtime.inbox import Inbox
+from softsense_agent.runtime.out_of_service import OutOfService
+from softsense_agent.runtime.station import Station
+from softsense_agent.sensor import LabOutcome, LabResult
+from softsense_agent.timestamps import format_time, parse_time
+
+LONGEST_TEXT = 200
+_YEAR_3000 = 32_503_680_000
+
+
+@dataclass
+class Desk:
+    """The public methods are safe from any thread. A refusal is an answer, and is journalled."""
+
+    inbox: Inbox
+    journal: Journal
+    clock: Clock
+    zone: tzinfo | None
+    signals: Collection[str]
+    stations: Mapping[str, Station]
+    out_of_service: OutOfService
+    # Called on the cycle's thread after each lab result that reached a sensor.
+    after_lab: list[Callable[[Station], None]] = field(default_factory=list)
+
+    def lab(
+        self, sensor: str, message: LabMessage, retained: bool = False
+    ) -> Future[LabAnswerMessage]:
+        def job() -> LabAnswerMessage:
+            try:
+                return self._lab(sensor, message, retained)
+            except SoftsenseError as error:
+                detail = self._refusal("lab", sensor, str(error), message.by)
+                return LabAnswerMessage(id=message.id, accepted=False, detail=detail)
+
+        return self.inbox.submit(job)
+
+    def service(self, message: ServiceMessage) -> Future[Answer]:
+        def job() -> Answer:
+            try:
+                return Answer(id=message.id, accepted=True, detail=self._service(message))
+            except SoftsenseError as error:
+                detail = self._refusal("service", message.signal, str(error), message.by)
+                return Answer(id=message.id, accepted=False, detail=detail)
+
+        return self.inbox.submit(job)
+
+    def refuse(self, kind: str, subject: str, why: str) -> Future[str]:
+        """Journal a request that could not even be read."""
+        return self.inbox.submit(lambda: self._refusal(kind, subject, why, ""))
+
+    def _lab(self, sensor: str, message: LabMessage, retained: bool) -> LabAnswerMessage:
+        if sensor not in self.stations:
+            raise SoftsenseError(
+                f"no sensor is named '{sensor}'. {suggestion(sensor, self.stations)}"
+            )
+        station, now = self.stations[sensor], self.clock.now()
+        result = self._lab_result(station, message)
+        outcome, detail, estimate = LabOutcome.REPEATED, "this retained result is known", None
+        # The broker repeats a retained message on each connection; it must not undo a correction.
+        if not (retained and self._is_known(sensor, result)):
+            answer = station.add_lab(result, now)
+            outcome, detail, estimate = answer.outcome, answer.detail, answer.estimate
+            when = self.journal.last_seq, now, result.time
+            by = message.by[:LONGEST_TEXT]
+            self.journal.add_lab(
+                LabRecord(sensor, *when, result.value, outcome, detail, estimate, by)
+            )
+            for listener in self.after_lab:
+                listener(station)
+        return LabAnswerMessage(
+            id=message.id,
+            accepted=outcome is not LabOutcome.REFUSED,
+            detail=detail,
+            outcome=outcome,
+            time=format_time(result.time),
+            value=result.value,
+            estimate=estimate,
+        )
+
+    def _lab_result(self, station: Station, message: LabMessage) -> LabResult:
+        if message.value is not None and not math.isfinite(message.value):
+            raise SoftsenseError(f"{message.value} is not a result. Give a number.")
+        if units_differ(message.unit, station.label.unit):
+            raise SoftsenseError(f"{station.name} is in {station.label.unit}, not {message.unit}.")
+        time = parse_time(message.time, self.zone)
+        if not 0 <= time < _YEAR_3000:
+            raise SoftsenseError(f"check the year of '{message.time}'.")
+        return LabResult(time, message.value)
+
+    def _is_known(self, sensor: str, result: LabResult) -> bool:
+        try:
+            known = self.journal.reader.labs(sensor, Extent(result.time, result.time))
+        except JournalError:
+            return False
+        return any(record.value == result.value for record in known)
+
+    def _service(self, message: ServiceMessage) -> str:
+        signal = message.signal
+        if signal not in self.signals:
+            raise SoftsenseError(
+                f"no signal is named '{signal}'. {suggestion(signal, self.signals)}"
+            )
+        by, why = message.by[:LONGEST_TEXT], message.why[:LONGEST_TEXT]
+        return self.out_of_service.set(signal, parse_duration(message.duration), by, why)
+
+    def _refusal(self, kind: str, subject: str, why: str, by: str) -> str:
+        subject, short, by = (text[:LONGEST_TEXT] for text in (subject, why, by))
+        self.journal.add_event(Event(self.clock.now(), kind, subject, f"refused: {short}", by))
+        return why

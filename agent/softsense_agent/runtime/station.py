@@ -1,0 +1,78 @@
+"""One configured sensor: the model in service, any that run beside it, and its alarms."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from softsense_agent.alarms import Alarms
+from softsense_agent.config.tables import SensorSettings
+from softsense_agent.journal.records import SensorLabel
+from softsense_agent.messages import ScoreStatus, SensorStatus
+from softsense_agent.quality import Quality, Reason
+from softsense_agent.runtime.runner import Runner
+from softsense_agent.sensor import Estimate, LabAnswer, LabOutcome, LabResult, Score
+from softsense_agent.sources.base import Reading
+from softsense_agent.timestamps import format_time
+
+_NOT_YET = Estimate(0.0, None, None, None, Quality.BAD, (Reason.WARMING_UP,))
+
+
+class Station:
+    """Only the cycle's thread touches it."""
+
+    def __init__(self, settings: SensorSettings, runner: Runner, alarms: Alarms) -> None:
+        self.name = runner.name
+        self.settings = settings
+        self.alarms = alarms
+        self.runner = runner
+        # These get the same cycles and lab results, but their estimates go nowhere.
+        self.followers: list[Runner] = []
+        # True while `runner` is a blank stand-in for one that is being rebuilt from the journal.
+        self.standing_in = False
+        self.estimate = _NOT_YET
+
+    @property
+    def label(self) -> SensorLabel:
+        model = self.runner.model
+        return SensorLabel(model.manifest.target.unit, model.id)
+
+    def put_in_service(self, runner: Runner) -> None:
+        """Use a runner that has caught up from the next cycle on, ramping from the last value."""
+        runner.sensor.take_over(self.estimate.value)
+        self.runner, self.standing_in = runner, False
+
+    def step(self, seq: int, time: float, signals: Mapping[str, Reading]) -> Estimate:
+        estimate = self.runner.step(seq, time, signals)
+        if self.standing_in and estimate.value is not None:
+            reasons = tuple(dict.fromkeys((*estimate.reasons, Reason.WARMING_UP)))
+            estimate = msgspec.structs.replace(estimate, quality=Quality.UNCERTAIN, reasons=reasons)
+        self.estimate = estimate
+        return estimate
+
+    def add_lab(self, result: LabResult, now: float) -> LabAnswer:
+        for follower in self.followers:
+            follower.add_lab(result, now)
+        answer = self.runner.add_lab(result, now)
+        if self.standing_in:
+            return LabAnswer(
+                LabOutcome.HELD, "kept until the sensor has caught up with its history"
+            )
+        return answer
+
+    def status(self) -> SensorStatus:
+        model, estimate = self.runner.model, self.estimate
+        return SensorStatus(
+            model=model.id,
+            target=model.manifest.target.name,
+            unit=model.manifest.target.unit,
+            value=estimate.value,
+            quality=estimate.quality,
+            reasons=estimate.reasons,
+            alarms=self.alarms.active,
+            score=score_status(self.runner.sensor.score()),
+        )
+
+
+def score_status(score: Score) -> ScoreStatus:
+    last = None if score.last_lab_time is None else format_time(score.last_lab_time)
+    return ScoreStatus(score.lab_results, score.rmse, score.hold_rmse, score.drift, last)

@@ -1,0 +1,56 @@
+"""What `softsense check` shows of a configuration that has passed."""
+
+from collections.abc import Iterator
+
+from softsense_agent.config.setup import Setup, signals_for
+from softsense_agent.durations import format_duration
+from softsense_agent.topics import ESTIMATE, topic
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def summarise(setup: Setup) -> Iterator[str]:
+    config = setup.config
+    yield (
+        f"Agent {config.name} reads {len(setup.units)} signals every "
+        f"{format_duration(config.period)} and keeps its state in {config.state_dir}"
+    )
+    if config.mqtt:
+        yield f"Broker {config.mqtt.url}"
+    for name in setup.models:
+        yield from _sensor(setup, name)
+    for note in _notes(setup):
+        yield f"Note: {note}"
+
+
+def _sensor(setup: Setup, name: str) -> Iterator[str]:
+    config, model = setup.config, setup.models[name]
+    settings, target = config.sensors[name], model.manifest.target
+    where = f", on {topic(config.name, ESTIMATE, name)}" if config.mqtt else ""
+    yield f"Sensor {name}: {_with_unit(target.name, target.unit)} by model {model.id}{where}"
+    for needed, signal in zip(model.manifest.inputs, signals_for(model, settings), strict=True):
+        unit = setup.units[signal]
+        line = f"  {_with_unit(needed.name, needed.unit)} from signal {_with_unit(signal, unit)}"
+        yield line if bool(unit) == bool(needed.unit) else f"{line}; confirm that the units agree"
+
+
+def _notes(setup: Setup) -> Iterator[str]:
+    config, mqtt = setup.config, setup.config.mqtt
+    if not setup.models:
+        yield "there is no [sensors.NAME] table, so signals are only recorded."
+    if mqtt is None:
+        yield "there is no [mqtt] table, so nothing is published on the agent's topics."
+    elif mqtt.username and not mqtt.uses_tls and mqtt.host not in _LOOPBACK:
+        yield "the password crosses the network unencrypted. Use an mqtts:// url."
+    if mqtt and mqtt.protocol == "3.1.1":
+        yield "with MQTT 3.1.1, a broker does not tell when its ACL refuses a message."
+    for name, model in setup.models.items():
+        if config.period > (step := model.manifest.features.step):
+            yield (
+                f"{name} learned from rows {format_duration(step)} apart, and the period is "
+                "longer than that. Shorten it, or the estimate will be coarser than in training."
+            )
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
