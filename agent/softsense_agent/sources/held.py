@@ -3,24 +3,47 @@
 import math
 from collections.abc import Iterable, Mapping
 
+from softsense_agent.clock import Clock
+from softsense_agent.durations import MINUTE, format_duration
 from softsense_agent.quality import Quality, Reason
 from softsense_agent.sources.base import Reading
 from softsense_agent.sources.signal import NO_REPLY
 
 _STALE = Reading.bad(Reason.STALE)
+_FURTHEST_AHEAD = 5 * MINUTE
 
 
 class Held:
-    """Written by a link's thread and read by the cycle. Times are on the monotonic clock."""
+    """Written by a link's thread and read by the cycle. `taken_at` is on the monotonic clock."""
 
-    def __init__(self, names: Iterable[str], max_age: float, at_first: Reading = NO_REPLY) -> None:
+    def __init__(self, names: Iterable[str], max_age: float) -> None:
         self.names = list(names)
         self.max_age = max_age
+        self._dated = -math.inf
         self._latest: tuple[Mapping[str, Reading], float]
-        self.fail(at_first)
+        self.fail(NO_REPLY)
+
+    @property
+    def taken_at(self) -> float:
+        return self._latest[1]
 
     def put(self, readings: Mapping[str, Reading], taken_at: float) -> None:
         self._latest = readings, taken_at
+
+    def put_dated(self, readings: Mapping[str, Reading], date: float, clock: Clock) -> str | None:
+        """Hold readings that age from the date their sender gave. Return what is wrong with it."""
+        now, age = clock.monotonic(), clock.now() - date
+        expired = now - self.taken_at > self.max_age
+        if -min(self.max_age, _FURTHEST_AHEAD) <= age <= self.max_age:
+            if date >= self._dated or expired:
+                self._dated = date
+                self.put(readings, now - max(age, 0))
+            return None
+        if not expired:
+            return None  # a backlog that is sent between current values
+        self.fail(_STALE)
+        side = "in the past" if age > 0 else "in the future"
+        return f"the value is dated {format_duration(abs(age))} {side}. Check both clocks"
 
     def fail(self, reading: Reading) -> None:
         self.put(dict.fromkeys(self.names, reading), -math.inf)
@@ -34,3 +57,8 @@ class Held:
             name: reading if reading.quality is Quality.BAD else _STALE
             for name, reading in readings.items()
         }
+
+
+def streamed_max_age(configured: float | None, period: float, usual: float) -> float:
+    """By default two periods at least, lest a sender at the agent's own pace flicker."""
+    return configured or max(usual, 2 * period)

@@ -1,7 +1,7 @@
 """Where an analyzer is plugged in, and which tables of the configuration share the place."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, ClassVar, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -84,6 +84,11 @@ def split_address(text: str, default_port: int | None = None) -> tuple[str, int]
 def check_max_age(max_age: float | None) -> None:
     if max_age is not None and max_age <= 0:
         raise ValueError('max_age must be above zero, such as "1min".')
+
+
+def check_signals(table: str, signals: Sized) -> None:
+    if not signals:
+        raise ValueError(f"this table has no signals. List them under [{table}.signals].")
 
 
 def check_timeout(timeout: float) -> None:

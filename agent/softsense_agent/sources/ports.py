@@ -4,6 +4,9 @@ import contextlib
 import errno
 import os
 import socket
+import threading
+import time
+from collections.abc import Iterator
 from typing import Protocol
 
 from softsense_agent.sources.link import Link
@@ -34,6 +37,12 @@ class Port(Protocol):
 
 def open_port(link: Link, timeout: float) -> Port:
     return SerialPort(link, timeout) if link.path else TcpPort(link, timeout)
+
+
+def receive_until(port: Port, deadline: float, stopping: threading.Event) -> Iterator[bytes]:
+    while time.monotonic() < deadline and not stopping.is_set():
+        if data := port.receive():
+            yield data
 
 
 def describe_failure(error: OSError) -> str:
@@ -77,7 +86,7 @@ class SerialPort:
     def __init__(self, link: Link, timeout: float) -> None:
         import serial
 
-        bits, parity, stop_bits = link.format
+        bits, parity, stop_bits = list(link.format)
         try:
             self._serial = serial.Serial(
                 link.path,

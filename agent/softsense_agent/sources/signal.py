@@ -77,12 +77,6 @@ def gated(reading: Reading, status: Quality) -> Reading:
     return reading
 
 
-def judge_status(status: object, good: Collection[object], doubted: Collection[object]) -> Quality:
-    if status in good:
-        return Quality.GOOD
-    return Quality.UNCERTAIN if status in doubted else Quality.BAD
-
-
 def as_tuple(one_or_many: T | tuple[T, ...] | None) -> tuple[T, ...]:
     if one_or_many is None:
         return ()

@@ -9,13 +9,17 @@ from collections.abc import Mapping
 from queue import SimpleQueue
 
 from softsense_agent.clock import Clock
+from softsense_agent.durations import format_duration
 from softsense_agent.sources.base import LinkHealth, Reading
 from softsense_agent.sources.held import Held
-from softsense_agent.sources.signal import NO_REPLY, SignalSettings
+from softsense_agent.sources.signal import NO_REPLY, UNDECODED, SignalSettings
 
 _log = logging.getLogger(__name__)
 
+# The cycle stops waiting for a device that has been silent this many polls running.
+DEAD_AFTER = 2
 _STOP_WAIT = 0.5
+_MOST_PROBLEMS_SHOWN = 5
 
 
 class HeldSource:
@@ -24,14 +28,20 @@ class HeldSource:
     def __init__(self, name: str, signals: Mapping[str, SignalSettings], clock: Clock) -> None:
         self.name = name
         self.units = {name: signal.unit for name, signal in signals.items()}
+        self.raw: dict[str, str] = {}  # the text that each signal last came in
         self._clock = clock
-        self._held: list[Held] = []
+        self._held: dict[object, Held] = {}
+        self._built_at = clock.monotonic()
         self._asked_at = math.inf
         self._connected = False
         self._last_good: float | None = None
         self._missed_polls = 0
         self._errors = 0
         self._problems: dict[object, str] = {}
+
+    @property
+    def is_down(self) -> bool:
+        return "link" in self._problems
 
     def start(self) -> None:
         pass
@@ -42,19 +52,50 @@ class HeldSource:
     def collect(self, deadline: float) -> Mapping[str, Reading]:
         now = self._clock.monotonic()
         readings: dict[str, Reading] = {}
-        for held in self._held:
+        for held in self._held.values():
             readings.update(held.current(now, self._asked_at))
         return readings
 
     def health(self) -> LinkHealth:
         age = None if self._last_good is None else self._clock.monotonic() - self._last_good
-        problem = " ".join(dict.fromkeys(self._problems.copy().values())) or None
+        problems = list(self._problems.copy().values()) or self._overdue()
+        problem = " ".join(problems[:_MOST_PROBLEMS_SHOWN]) or None
         return LinkHealth(
             self.name, self._connected, age, self._missed_polls, self._errors, problem
         )
 
     def stop(self) -> None:
         pass
+
+    def _hold_singly(self, max_ages: Mapping[str, float]) -> None:
+        """Prepare for signals that arrive, and age, each on its own."""
+        self._held |= {name: Held([name], max_age) for name, max_age in max_ages.items()}
+
+    def _hold(self, name: str, reading: Reading, raw: str, date: float | None = None) -> None:
+        held, problem = self._held[name], None
+        if date is None:
+            held.put({name: reading}, self._clock.monotonic())
+        else:
+            problem = held.put_dated({name: reading}, date, self._clock)
+        self._report(name, problem and f"{name}: {problem}")
+        self.raw[name] = raw
+        if reading is not UNDECODED and not problem:
+            self._last_good = self._clock.monotonic()
+
+    def _fail_link(self, problem: str) -> None:
+        self._problems.clear()
+        self._report("link", problem)
+        self._connected = False
+        for held in self._held.values():
+            held.fail(NO_REPLY)
+
+    def _overdue(self) -> list[str]:
+        now = self._clock.monotonic()
+        return [
+            f"{held.names[0]}: nothing has arrived for over {format_duration(held.max_age)}."
+            for held in self._held.values()
+            if now - max(held.taken_at, self._built_at) > held.max_age
+        ]
 
     def _report(self, subject: object, problem: str | None) -> None:
         """Count and show a problem, until None is reported for the same subject."""
@@ -84,20 +125,20 @@ class ThreadedSource(HeldSource, ABC):
     @abstractmethod
     def _step(self) -> None: ...
 
-    @abstractmethod
-    def _close(self) -> None: ...
+    def _close(self) -> None:
+        self._connected = False
 
     def _run(self) -> None:
+        logged = False
         while not self._stopping.is_set():
             try:
                 self._step()
-                self._report("driver", None)
+                logged = False
             except Exception as error:  # noqa: BLE001 - polling must never end
-                if "driver" not in self._problems:
+                if not logged:
                     _log.exception("%s: unexpected error", self.name)
-                self._report("driver", f"unexpected error: {error!r}")
-                for held in self._held:
-                    held.fail(NO_REPLY)
+                logged = True
+                self._fail_link(f"unexpected error: {error!r}")
                 self._close()
                 self._stopping.wait(0.1)
         self._close()
@@ -136,6 +177,9 @@ class PolledSource(ThreadedSource):
 
     @abstractmethod
     def _poll(self) -> None: ...
+
+    def _overdue(self) -> list[str]:
+        return []  # a poll that fails says so itself
 
     def _step(self) -> None:
         self._requests.get()

@@ -1,10 +1,10 @@
 """One device on a bus: reads its blocks, and turns their numbers into readings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from softsense_agent.clock import Clock
-from softsense_agent.quality import Quality, Reason
+from softsense_agent.quality import Reason
 from softsense_agent.sources.base import Reading
 from softsense_agent.sources.held import Held
 from softsense_agent.sources.modbus.blocks import Block, plan_blocks
@@ -25,13 +25,13 @@ from softsense_agent.sources.signal import (
     Converter,
     as_tuple,
     gated,
-    judge_status,
 )
 
 _REFUSED = Reading.bad(Reason.DEVICE_ERROR)
 # Blocks that were split to get round a refusal are tried whole again after this many seconds.
 _REJOIN_AFTER = 600.0
-_SMALLEST_NORMAL = {"float32": 2.0**-126, "float64": 2.0**-1022}
+# A float in the wrong byte order is often tiny (7.25 reads as 2e-41), and passes a range around 0.
+_TINY = 1e-20
 
 
 class Device:
@@ -57,7 +57,7 @@ class Device:
             for name, signal in signals
         ]
         self._gates = [
-            (name, slots[status.field(table.order)], _judge(status))
+            (name, slots[status.field(table.order)], status.judge())
             for name, some in statuses.items()
             for status in some
         ]
@@ -140,12 +140,7 @@ def _converter(signal: RegisterSettings, field: Field) -> Converter:
     convert, bit = signal.converter(), signal.bit
     if bit is not None:
         return lambda number: convert(number >> bit & 1 if isinstance(number, int) else number)
-    if tiny := _SMALLEST_NORMAL.get(field.type):
-        # A round number in the wrong byte order is subnormal, and would pass any range around 0.
-        return lambda number: UNDECODED if -tiny < number < tiny and number else convert(number)
-    return convert
-
-
-def _judge(status: StatusSettings) -> Callable[[float], Quality]:
-    good, doubted = as_tuple(status.good), as_tuple(status.uncertain)
-    return lambda number: judge_status(status.pick(number), good, doubted)
+    if not field.type.startswith("float"):
+        return convert
+    tiny = convert(0.0) if signal.tiny_is_zero else UNDECODED
+    return lambda number: tiny if -_TINY < number < _TINY and number else convert(number)

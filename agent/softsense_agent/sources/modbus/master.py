@@ -4,10 +4,11 @@ import struct
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from softsense_agent.sources.link import Link
-from softsense_agent.sources.ports import Port, describe_failure, open_port
+from softsense_agent.sources.ports import Port, describe_failure, open_port, receive_until
 
 READ = struct.Struct(">BBHH")
 EXCEPTION_FLAG = 0x80
@@ -115,10 +116,7 @@ class Master(ABC):
         if self._frame_gap and (wait := self._quiet_until - time.monotonic()) > 0:
             self._stopping.wait(wait)
 
-    def _receive(self, port: Port, deadline: float) -> bytes:
-        """Return the next bytes, or none once the deadline has passed."""
-        while time.monotonic() < deadline and not self._stopping.is_set():
-            if data := port.receive():
-                self._quiet_until = time.monotonic() + self._frame_gap
-                return data
-        return b""
+    def _receive(self, port: Port, deadline: float) -> Iterator[bytes]:
+        for data in receive_until(port, deadline, self._stopping):
+            self._quiet_until = time.monotonic() + self._frame_gap
+            yield data

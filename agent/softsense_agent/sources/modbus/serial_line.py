@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from pymodbus.framer import FramerAscii, FramerRTU
+from pymodbus.framer.base import FramerAscii, FramerRTU
 
 from softsense_agent.sources.link import Link
 from softsense_agent.sources.modbus.fields import FUNCTIONS
@@ -67,7 +67,7 @@ class SerialMaster(Master):
         characters = len(frame) + (request.size + 6) * (2 if self._is_ascii else 1)
         deadline = time.monotonic() + timeout + characters * self._link.character_time
         buffer, echo_due = b"", True
-        while data := self._receive(port, deadline):
+        for data in self._receive(port, deadline):
             self._silences = 0
             buffer = buffer[-_LONGEST_FRAME:] + data
             # An echo can pass for a reply, so it is skipped even where none is expected.

@@ -1,14 +1,15 @@
 """The [[modbus]] table: one device and its signals."""
 
 import struct
-from collections.abc import Collection
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Collection
+from typing import Any, ClassVar, Literal, Self
 
 from msgspec.structs import replace
 
 from softsense_agent.errors import suggestion
+from softsense_agent.quality import Quality
 from softsense_agent.settings import Seconds, Settings
-from softsense_agent.sources.link import LinkSettings, check_timeout
+from softsense_agent.sources.link import LinkSettings, check_signals, check_timeout
 from softsense_agent.sources.modbus.fields import (
     BIT_TABLES,
     FUNCTIONS,
@@ -35,6 +36,7 @@ class StatusSettings(Settings, frozen=True, kw_only=True):
     mask: int | None = None
     good: int | tuple[int, ...]
     uncertain: int | tuple[int, ...] = ()
+    otherwise: Literal["bad", "uncertain"] = "bad"
 
     def __post_init__(self) -> None:
         field = self.field()
@@ -45,7 +47,7 @@ class StatusSettings(Settings, frozen=True, kw_only=True):
         if self.mask is not None and not 0 < self.mask < 1 << 16 * field.words:
             raise ValueError(f"the mask {self.mask:#x} does not fit a {field.type}.")
         for value in (*as_tuple(self.good), *as_tuple(self.uncertain)):
-            if self._mask() and self.pick(value << self._shift()) != value:
+            if self._mask() and value << self._shift() & ~self._mask():
                 raise ValueError(
                     f"this status can never be {value}. Its bits are shifted down before they "
                     "are compared: with mask = 0xF0, the register 0x10 is the status 1."
@@ -54,9 +56,14 @@ class StatusSettings(Settings, frozen=True, kw_only=True):
     def field(self, device_order: str | None = None) -> Field:
         return _field_of(self, self.type or "uint16", device_order)
 
-    def pick(self, number: float) -> float:
-        """Return the status that a register holds."""
-        return (int(number) & self._mask()) >> self._shift() if self._mask() else number
+    def judge(self) -> Callable[[float], Quality]:
+        """Return what turns the register into a quality."""
+        known: dict[float, Quality] = dict.fromkeys(as_tuple(self.uncertain), Quality.UNCERTAIN)
+        known |= dict.fromkeys(as_tuple(self.good), Quality.GOOD)
+        otherwise, mask, shift = Quality(self.otherwise), self._mask(), self._shift()
+        if mask:
+            return lambda number: known.get((int(number) & mask) >> shift, otherwise)
+        return lambda number: known.get(number, otherwise)
 
     def _mask(self) -> int:
         return self.mask or (0 if self.bit is None else 1 << self.bit)
@@ -76,6 +83,7 @@ class RegisterSettings(SignalSettings, frozen=True, kw_only=True):
     order: str | None = None
     bit: int | None = None
     status: StatusSettings | tuple[StatusSettings, ...] = ()
+    tiny_is_zero: bool = False
     point: str | None = None
     channel: int | None = None
 
@@ -150,8 +158,7 @@ class ModbusSettings(LinkSettings, frozen=True, kw_only=True):
         super().__post_init__()
         check_timeout(self.timeout)
         _canonical_order(self.order)
-        if not self.signals:
-            raise ValueError("this device has no signals. List them under [modbus.signals].")
+        check_signals("modbus", self.signals)
         lowest = 0 if self.link().scheme == "tcp" else 1  # on a serial bus, 0 is a broadcast
         if self.device_id is not None and not lowest <= self.device_id <= 255:
             raise ValueError(f"device_id must be from {lowest} to 255.")
@@ -167,6 +174,9 @@ class ModbusSettings(LinkSettings, frozen=True, kw_only=True):
     def resolved(self) -> Self:
         """Return this table with its profile written out."""
         profile = profile_for("modbus", self.profile) if self.profile else None
+        for key in profile.requires if profile else ():
+            if getattr(self, key) is None:
+                raise ValueError(f"this profile needs {key} in its table, as set on the device.")
         signals = {name: signal.resolved(profile) for name, signal in self.signals.items()}
         return filled(self, profile.defaults, signals=signals, profile=None) if profile else self
 

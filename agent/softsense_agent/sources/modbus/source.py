@@ -10,12 +10,9 @@ from softsense_agent.sources.modbus.device import Device
 from softsense_agent.sources.modbus.master import LinkDown, Master
 from softsense_agent.sources.modbus.settings import ModbusSettings
 from softsense_agent.sources.modbus.tcp import TcpMaster
-from softsense_agent.sources.signal import NO_REPLY
-from softsense_agent.sources.workers import PolledSource
+from softsense_agent.sources.workers import DEAD_AFTER, PolledSource
 
 LONGEST_BACK_OFF = 30.0
-# The cycle stops waiting for a device that has been silent this many polls running.
-_DEAD_AFTER = 2
 _SHORTEST_RETRY = 0.1
 
 
@@ -26,7 +23,7 @@ class ModbusSource(PolledSource):
         signals = {name: signal for table in tables for name, signal in table.signals.items()}
         super().__init__(link.url, signals, clock)
         self.devices = [Device(table, clock, period) for table in tables]
-        self._held = [device.held for device in self.devices]
+        self._held = {device: device.held for device in self.devices}
         self._period = period
         self._master = _build_master(link, tables, self._stopping)
 
@@ -34,15 +31,12 @@ class ModbusSource(PolledSource):
         began = self._clock.monotonic()
         try:
             self._poll_devices(began)
-            self._report("link", None)
         except LinkDown as failure:
-            self._problems.clear()
-            self._report("link", str(failure))
+            self._fail_link(str(failure))
             for device in self.devices:
-                device.held.fail(NO_REPLY)
                 device.silences = device.silences + 1 if failure.slow else 0
         self._connected = self._master.connected
-        self._worth_waiting = any(device.silences < _DEAD_AFTER for device in self.devices)
+        self._worth_waiting = any(device.silences < DEAD_AFTER for device in self.devices)
 
     def _poll_devices(self, began: float) -> None:
         """Read the devices that answer first, and try the others in the time that is left."""
@@ -53,8 +47,8 @@ class ModbusSource(PolledSource):
         answering = [device for device in self.devices if not device.silences]
         tolerance = min((device.held.max_age for device in answering), default=None)
         self._check_pace(began, tolerance)
-        for device in sorted(silent, key=lambda one: (one.silences >= _DEAD_AFTER, one.retry_at)):
-            if device.silences >= _DEAD_AFTER:
+        for device in sorted(silent, key=lambda one: (one.silences >= DEAD_AFTER, one.retry_at)):
+            if device.silences >= DEAD_AFTER:
                 self._release_cycle()
             if tolerance is None:
                 self._poll_device(device, device.table.timeout)
@@ -74,6 +68,7 @@ class ModbusSource(PolledSource):
             device.silences += 1
             back_off = self._period * (2 ** min(device.silences - 1, 20) - 1)
             device.retry_at = self._asked_at + min(back_off, LONGEST_BACK_OFF - self._period)
+        self._report("link", None)
         self._report(device, device.problem)
 
     def _check_pace(self, began: float, tolerance: float | None) -> None:
@@ -87,8 +82,8 @@ class ModbusSource(PolledSource):
         self._report("pace", problem)
 
     def _close(self) -> None:
+        super()._close()
         self._master.close()
-        self._connected = False
 
 
 def _build_master(

@@ -41,7 +41,7 @@ class TcpMaster(Master):
 
     def _await_reply(self, port: Port, request: Request, deadline: float) -> bytes:
         buffer = b""
-        while data := self._receive(port, deadline):
+        for data in self._receive(port, deadline):
             buffer += data
             while frame := split_tcp_frame(buffer):
                 transaction, reply, buffer = frame

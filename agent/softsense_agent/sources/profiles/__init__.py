@@ -24,8 +24,9 @@ class Profile(Settings, frozen=True, kw_only=True):
     caution: str
     channels: int = 1
     channel_step: int = 0
+    requires: tuple[str, ...] = ()
     defaults: dict[str, Any]
-    points: dict[str, dict[str, Any]]
+    points: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
 
     def point(self, name: str) -> dict[str, Any]:
         if name not in self.points:

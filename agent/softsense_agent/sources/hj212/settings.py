@@ -1,0 +1,32 @@
+"""The [[hj212]] table: one monitoring station and its signals."""
+
+import re
+from typing import ClassVar
+
+from softsense_agent.sources.link import LinkSettings, check_signals
+from softsense_agent.sources.signal import SignalSettings
+
+
+class CodeSettings(SignalSettings, frozen=True, kw_only=True):
+    code: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch("[A-Za-z0-9]+", self.code):
+            raise ValueError('give the pollutant\'s code alone, such as "w01018" for COD.')
+
+
+class Hj212Settings(LinkSettings, frozen=True, kw_only=True):
+    EXAMPLE_URLS: ClassVar[tuple[str, ...]] = (
+        "listen://192.168.1.10:9212",
+        "serial:///dev/ttyUSB0",
+        "tcp://192.168.1.20:4001",
+    )
+
+    mn: str
+    acknowledge: bool | None = None
+    signals: dict[str, CodeSettings]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_signals("hj212", self.signals)

@@ -1,0 +1,1 @@
+"""Lines of text from a serial port or a TCP connection."""

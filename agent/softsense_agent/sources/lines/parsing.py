@@ -1,0 +1,76 @@
+"""One line of text into readings."""
+
+import re
+from typing import NamedTuple
+
+from softsense_agent.sources.base import Reading
+from softsense_agent.sources.lines.settings import (
+    LineSignalSettings,
+    LinesSettings,
+    LineStatusSettings,
+)
+from softsense_agent.sources.signal import UNDECODED, gated
+from softsense_agent.sources.text import read_number
+
+
+class ParsedLine(NamedTuple):
+    text: str
+    readings: dict[str, Reading]
+    problem: str | None
+
+
+class LineParser:
+    def __init__(self, table: LinesSettings) -> None:
+        self._table = table
+        self._columns = table.columns or table.last_column
+        self._converters = {name: signal.converter() for name, signal in table.signals.items()}
+
+    def parse(self, line: bytes) -> ParsedLine | None:
+        """Return what the line says, or None if it is to be ignored."""
+        table = self._table
+        try:
+            text = line.decode(table.encoding).strip(" ")
+        except UnicodeError:
+            problem = f"a line is not {table.encoding}. Check baud and format, or set encoding"
+            return ParsedLine(repr(line), dict.fromkeys(table.signals, UNDECODED), problem)
+        is_echo = table.command and text == table.command.strip()
+        if is_echo or (table.ignore and re.search(table.ignore, text)):
+            return None
+        cells = text.split(None if table.separator == " " else table.separator or None)
+        # With another count, a column is not what it was: "7,25" has a decimal comma.
+        whole = len(cells) == self._columns
+        readings = {
+            name: reading
+            for name in table.signals
+            if (reading := self._read(name, text, cells if whole else []))
+        }
+        return ParsedLine(text, readings, self._problem(text, len(cells), readings))
+
+    def _read(self, name: str, text: str, cells: list[str]) -> Reading | None:
+        signal = self._table.signals[name]
+        if (value := _find(signal, text, cells)) is None:
+            return None if signal.pattern else UNDECODED
+        reading = read_number(value, self._converters[name], self._table.decimal)
+        if signal.status is None:
+            return reading
+        status = _find(signal.status, text, cells)
+        return UNDECODED if status is None else gated(reading, signal.status.judge(status))
+
+    def _problem(self, text: str, cells: int, readings: dict[str, Reading]) -> str | None:
+        if not any(reading is UNDECODED for reading in readings.values()):
+            return None
+        if self._columns and cells != self._columns:
+            return (
+                f"the line {text[:80]!r} has {cells} column(s), not {self._columns}. "
+                "Check columns, separator and decimal"
+            )
+        return f"the line {text[:80]!r} lacks a number or a status where one should be"
+
+
+def _find(
+    place: LineSignalSettings | LineStatusSettings, text: str, cells: list[str]
+) -> str | None:
+    if place.column:
+        return cells[place.column - 1] if cells else None
+    match = re.search(place.pattern or "", text)
+    return match[1] if match else None

@@ -1,0 +1,114 @@
+"""`softsense simulate`: serve a history as Modbus analyzers."""
+
+import dataclasses
+import math
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from softsense_agent.atomic import write_atomically
+from softsense_agent.clock import Clock, FastClock
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.timestamps import format_time, parse_time
+from softsense_deploy.clock_option import clock_option, format_clock
+from softsense_deploy.options import DURATION, INPUT_FILE, OUTPUT_FILE, check_output
+from softsense_deploy.reading_options import reading_options
+
+if TYPE_CHECKING:
+    from softsense_agent.arrays import Floats
+    from softsense_trainer.reading import ReadOptions, Table
+
+FASTEST = 1e7
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.option("--listen", default="127.0.0.1:5020", show_default=True, metavar="HOST:PORT")
+@click.option("--device-id", type=click.IntRange(1, 247), default=1, show_default=True)
+@click.option("--speed", type=float, help="Seconds of history in each real second.  [default: 1]")
+@click.option("--from", "start", metavar="TIME", help="Begin here, not at the first row.")
+@click.option("--duration", type=DURATION, help="Stop after this much real time.")
+@click.option("--out", type=OUTPUT_FILE, help="Also write the [[modbus]] table to this file.")
+@clock_option
+@reading_options
+def command(
+    files: tuple[Path, ...],
+    listen: str,
+    device_id: int,
+    speed: float | None,
+    start: str | None,
+    duration: float | None,
+    out: Path | None,
+    clock: Clock,
+    reading: "ReadOptions",
+) -> None:
+    """Serve the columns of FILES as a Modbus TCP analyzer, until the history ends.
+
+    Prints the [[modbus]] table with which an agent reads it.
+    """
+    from softsense_agent.sources.link import split_address
+    from softsense_deploy.simulator import Simulator
+    from softsense_trainer.reading import read_table
+
+    if (address := split_address(listen)) is None:
+        raise SoftsenseError(f"--listen '{listen}' is not an address such as 127.0.0.1:5020.")
+    if speed is not None and not 0 < speed <= FASTEST:
+        raise SoftsenseError(f"--speed must be above 0 and at most {FASTEST:.0f}.")
+    if isinstance(clock, FastClock) and (speed or start):
+        raise SoftsenseError("--clock already gives a start and a speed. Drop --from and --speed.")
+    if out:
+        check_output(out, files)
+    table = read_table(files, dataclasses.replace(reading, screen=False))
+    times = _instants(table)
+    if not isinstance(clock, FastClock):
+        clock = FastClock(_first_moment(start, times, reading), time.time(), speed or 1.0)
+    names = list(table.frame.columns)
+    units = [table.units.get(name, "") for name in names]
+    simulator = Simulator(
+        times, table.frame.to_numpy(), names, clock, address, units=units, device_id=device_id
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with simulator, suppress(KeyboardInterrupt):
+        if out:
+            write_atomically(out, simulator.configuration().encode())
+        click.echo(simulator.configuration())
+        click.echo(f"# Serving from {format_time(clock.start)} at speed {clock.speed:g}.")
+        click.echo(f"# To share this clock: softsense run agent.toml --clock={format_clock(clock)}")
+        _wait(clock, simulator.end, math.inf if duration is None else duration)
+
+
+def _instants(table: "Table") -> "Floats":
+    """Times with no zone are the box's, as they are for an agent by default."""
+    import numpy as np
+
+    if table.zoned:
+        return table.seconds
+    hours, hour_of_row = np.unique(table.seconds // 3600 * 3600, return_inverse=True)
+    offsets = np.array([time.mktime((*time.gmtime(hour)[:8], -1)) - hour for hour in hours])
+    return np.maximum.accumulate(table.seconds + offsets[hour_of_row])
+
+
+def _first_moment(start: str | None, times: "Floats", reading: "ReadOptions") -> float:
+    from zoneinfo import ZoneInfo
+
+    if start is None:
+        return float(times[0])
+    moment = parse_time(start, ZoneInfo(reading.timezone) if reading.timezone else None)
+    if not times[0] <= moment <= times[-1]:
+        raise SoftsenseError(
+            f"--from {start} is outside the history, which runs from {format_time(times[0])} "
+            f"to {format_time(times[-1])}."
+        )
+    return moment
+
+
+def _wait(clock: Clock, end: float, duration: float) -> None:
+    stop_at = time.monotonic() + duration
+    while (left := min(stop_at - time.monotonic(), clock.real_seconds(end - clock.now()))) > 0:
+        time.sleep(min(left, 1.0))
+    if clock.now() >= end:
+        click.echo("# The history has ended.")
