@@ -40,6 +40,8 @@ def command(
     click.secho(summary.verdict(trained), bold=True, fg=None if trained.beats_lab else "yellow")
     for line in [*summary.facts(trained), *table.notes.summary(), *trained.notes]:
         click.echo(f"  {line}")
+    for line in summary.outlier_lines(trained):
+        click.echo(f"  {line}")
     unit = f" ({trained.history.unit})" if trained.history.unit else ""
     title = f"\n{trained.history.target}{unit} on unseen rows"
     print_table(title, summary.SCORE_COLUMNS, summary.score_rows(trained))

@@ -1,7 +1,7 @@
 """What any method must hand over to become a model."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,14 @@ class Heads(Protocol):
         """Add nodes that do what `predict` does."""
 
 
+class DroppedValue(NamedTuple):
+    """An outlier whose row was not fitted."""
+
+    time: float
+    column: str
+    value: float
+
+
 @dataclass(frozen=True)
 class Fit:
     heads: Heads
@@ -30,6 +38,10 @@ class Fit:
     evaluations: int = 0
     search_history: Floats = field(default_factory=lambda: np.zeros(0))
     notes: tuple[str, ...] = ()
+    # As in `FittedMethod`.
+    refine_history: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    hidden_errors: dict[int, float] = field(default_factory=dict)
+    outliers: tuple[DroppedValue, ...] = ()
 
     def on(self, examples: Examples) -> Validation:
         return Validation(examples.times, examples.y, self.heads.predict(examples.x))

@@ -64,6 +64,10 @@ class History:
         """Return the last row at or before each time."""
         return np.maximum(self.times.searchsorted(times, side="right") - 1, 0)
 
+    def row_number(self, time: float) -> float:
+        """For a table that had no times."""
+        return 1 + (time - self.times.item(0)) / self.step
+
     def with_columns(self, names: list[str]) -> "History":
         kept = [[column.name for column in self.columns].index(name) for name in names]
         columns = [self.columns[index] for index in kept]

@@ -3,10 +3,12 @@
 from softsense_agent.durations import format_duration
 from softsense_agent.sensor.manifest import Scores
 from softsense_agent.timestamps import format_time
+from softsense_trainer.training.history import History
 from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LINEAR, MODEL, Trained
 
 SCORE_COLUMNS = ["", "RMSE", "MAE", "MAPE", "R²"]
 INPUT_COLUMNS = ["signal", "unit", "share", "delay"]
+_LISTED_OUTLIERS = 20
 
 
 def verdict(trained: Trained) -> str:
@@ -37,6 +39,25 @@ def facts(trained: Trained) -> list[str]:
     ]
 
 
+def outlier_lines(trained: Trained) -> list[str]:
+    outliers = trained.fit.outliers
+    lines = [
+        f"Dropped {when(trained.history, time)}: {column} is {value:g}."
+        for time, column, value in outliers[:_LISTED_OUTLIERS]
+    ]
+    if more := len(outliers) - len(lines):
+        lines.append(f"The report lists {more:,} more outliers.")
+    return lines
+
+
+def when(history: History, time: float) -> str:
+    """Name a row as the user's file does: by its time, or by its number if it has none."""
+    if not history.timed:
+        return f"row {history.row_number(time):.0f}"
+    text = format_time(time)[:16].replace("T", " ")
+    return text if history.plant_time else f"{text} UTC"
+
+
 def score_rows(trained: Trained) -> list[list[str]]:
     training = trained.manifest.training
     labels = {
@@ -45,7 +66,7 @@ def score_rows(trained: Trained) -> list[list[str]]:
         LAB_ONLY: "lab-only estimate",
         HOLD: "last lab value",
     }
-    return [[label, *_cells(training.scores[name])] for name, label in labels.items()]
+    return [[label, *score_cells(training.scores[name])] for name, label in labels.items()]
 
 
 def input_rows(trained: Trained) -> list[list[str]]:
@@ -61,7 +82,7 @@ def input_rows(trained: Trained) -> list[list[str]]:
     ]
 
 
-def _cells(scores: Scores) -> list[str]:
+def score_cells(scores: Scores) -> list[str]:
     return [
         f"{scores.rmse:.4g}",
         f"{scores.mae:.4g}",
