@@ -48,6 +48,10 @@ class History:
     unseen_from: float  # rows from here on are kept for scoring
     notes: list[str]
 
+    @property
+    def label(self) -> str:
+        return f"{self.target} ({self.unit})" if self.unit else self.target
+
     def between(self, start: float, end: float) -> "History":
         """Return the part from `start` up to, but without, `end`."""
         rows = slice(*self.times.searchsorted([start, end]))

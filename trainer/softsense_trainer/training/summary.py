@@ -3,6 +3,7 @@
 from softsense_agent.durations import format_duration
 from softsense_agent.sensor.manifest import Scores
 from softsense_agent.timestamps import format_time
+from softsense_trainer.metrics import METRICS, format_metric
 from softsense_trainer.training.history import History
 from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LINEAR, MODEL, Trained
 
@@ -28,14 +29,20 @@ def verdict(trained: Trained) -> str:
 
 def facts(trained: Trained) -> list[str]:
     history, unseen = trained.history, trained.unseen
-    lab = history.lab
     since = f" (from {format_time(unseen.times[0])[:10]})" if history.timed else ""
     return [
-        f"Rows are {format_duration(history.step)} apart and taken as {history.rows}.",
-        f"Lab results come every {format_duration(lab.every)}, {format_duration(lab.delay)} late.",
+        *lab_facts(history),
         f"The last {len(unseen.times):,} of {len(history.results):,} results{since} were unseen; "
         f"{unseen.coverage:.0%} of them fell in the 90% interval.",
         "The saved model was then fitted on all of them.",
+    ]
+
+
+def lab_facts(history: History) -> list[str]:
+    lab = history.lab
+    return [
+        f"Rows are {format_duration(history.step)} apart and taken as {history.rows}.",
+        f"Lab results come every {format_duration(lab.every)}, {format_duration(lab.delay)} late.",
     ]
 
 
@@ -66,7 +73,7 @@ def score_rows(trained: Trained) -> list[list[str]]:
         LAB_ONLY: "lab-only estimate",
         HOLD: "last lab value",
     }
-    return [[label, *score_cells(training.scores[name])] for name, label in labels.items()]
+    return [[label, *_cells(training.scores[name])] for name, label in labels.items()]
 
 
 def input_rows(trained: Trained) -> list[list[str]]:
@@ -82,10 +89,5 @@ def input_rows(trained: Trained) -> list[list[str]]:
     ]
 
 
-def score_cells(scores: Scores) -> list[str]:
-    return [
-        f"{scores.rmse:.4g}",
-        f"{scores.mae:.4g}",
-        "-" if scores.mape is None else f"{scores.mape:.1f}%",
-        "-" if scores.r2 is None else f"{scores.r2:.3f}",
-    ]
+def _cells(scores: Scores) -> list[str]:
+    return [format_metric(metric, getattr(scores, metric)) for metric in METRICS]
