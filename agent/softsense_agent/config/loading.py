@@ -81,9 +81,9 @@ class _Decoder:
             return Seconds(parse_duration(str(value)))
         if kind is Size:
             return parse_size(str(value))
-        if kind is Path and isinstance(value, str) and value:
+        if kind is Path and isinstance(value, str) and value and value.isprintable():
             return self._folder / value
-        raise ValueError("expected a path in quotes.")
+        raise ValueError('expected a path in quotes, with forward slashes: "models/cod.onnx".')
 
     def faults(self, value: Any, kind: Any, key: str) -> Iterator[str]:
         try:

@@ -16,7 +16,7 @@ MIGRATIONS = [
     -- No index on time: it would double the pages written each cycle. Spans serve as one.
     CREATE TABLE cycles (
         seq INTEGER PRIMARY KEY, time REAL NOT NULL, layout INTEGER NOT NULL,
-        numbers BLOB NOT NULL, verdicts BLOB);
+        numbers BLOB NOT NULL, verdicts BLOB, checksum INTEGER NOT NULL);
     CREATE TABLE spans (
         last_seq INTEGER PRIMARY KEY, first_seq INTEGER NOT NULL, start REAL NOT NULL,
         end REAL NOT NULL, layout INTEGER NOT NULL, thinned INTEGER NOT NULL,
@@ -35,7 +35,15 @@ MIGRATIONS = [
     """,
 ]
 
-_WORTH_SALVAGING = ("labs", "facts", "events")
+SALVAGE_TIME = 1.0
+# First what people typed or decided, then the newest cycles, which may be unsent.
+_SALVAGE_ORDER = {
+    "labs": "",
+    "facts": "",
+    "layouts": "",
+    "events": "",
+    "cycles": "ORDER BY seq DESC",
+}
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
@@ -91,12 +99,16 @@ def set_aside(path: Path) -> Path:
 
 
 def salvage(damaged: Path, database: sqlite3.Connection) -> None:
-    """Copy whatever can still be read of the small tables, which people typed or decided."""
+    """Copy what can still be read, for a short time: the cycle is waiting."""
+    deadline = time.monotonic() + SALVAGE_TIME
     with suppress(sqlite3.Error), closing(open_for_reading(damaged)) as old:
         database.execute("BEGIN")
-        for table in _WORTH_SALVAGING:
+        for table, order in _SALVAGE_ORDER.items():
             with suppress(sqlite3.Error):
-                for row in old.execute(f"SELECT * FROM {table}"):
-                    marks = ",".join("?" * len(row))
-                    database.execute(f"INSERT INTO {table} VALUES ({marks})", row)
+                for row in old.execute(f"SELECT * FROM {table} {order}"):
+                    database.execute(
+                        f"INSERT INTO {table} VALUES ({','.join('?' * len(row))})", row
+                    )
+                    if order and time.monotonic() > deadline:
+                        break
     database.commit()

@@ -2,12 +2,13 @@
 
 import math
 import sqlite3
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -20,6 +21,7 @@ from softsense_agent.journal.spans import GOOD_SHARE, MEAN, numbers_of, summarie
 from softsense_agent.sensor.results import LabOutcome
 
 LAST_SEQ = 2**62
+FIRST_PAGE = 64
 BLOCK_BYTES = 2**19
 MOST_TREND_CYCLES = 4000
 
@@ -81,14 +83,14 @@ class JournalReader:
         self.damage: sqlite3.Error | None = None
 
     def cycles(self, first_seq: int, count: int) -> list[Cycle]:
-        """Return the next whole cycles from `first_seq` on, even those not yet on disk."""
+        """Return up to `count` whole cycles from `first_seq` on, even those not yet on disk."""
         unwritten = [row for row in self.unwritten.copy() if row.seq >= first_seq][:count]
         if unwritten and unwritten[0].seq == first_seq:
             return [unpack(row, self.layouts[row.layout]) for row in unwritten]
         with self._open() as database:
-            query = "SELECT * FROM cycles WHERE seq >= ? ORDER BY seq LIMIT ?"
-            rows = list(map(CycleRow._make, database.execute(query, (first_seq, count))))
-            return [unpack(row, self.layout(database, row.layout)) for row in rows or unwritten]
+            for layout, rows in self._cycle_pages(database, Extent(after_seq=first_seq - 1), count):
+                return [unpack(row, layout) for row in rows]
+        return [unpack(row, self.layouts[row.layout]) for row in unwritten]
 
     def blocks(
         self, columns: Columns, extent: Extent = EVERYTHING, whole_after: int = 0
@@ -132,11 +134,14 @@ class JournalReader:
         with self._open() as database:
             return list(map(Event._make, database.execute(query, (kind, count))))
 
-    def layout(self, database: sqlite3.Connection, number: int) -> Layout:
+    def layout(self, database: sqlite3.Connection, number: int) -> Layout | None:
+        """Return None for a layout that damage has taken."""
         if number not in self.layouts:
-            row = database.execute("SELECT json FROM layouts WHERE id = ?", (number,)).fetchone()
-            self.layouts[number] = msgspec.json.decode(row[0] if row else b"", type=Layout)
-        return self.layouts[number]
+            for (text,) in database.execute("SELECT json FROM layouts WHERE id = ?", (number,)):
+                with suppress(ValueError, TypeError, msgspec.DecodeError):
+                    layout = msgspec.json.decode(text, type=Layout)
+                    self.layouts[layout.id] = layout
+        return self.layouts.get(number)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -148,13 +153,20 @@ class JournalReader:
                 self.damage = error
             raise JournalError(f"cannot read {self.path}: {error}") from None
 
+    def _cycle_pages(
+        self, database: sqlite3.Connection, extent: Extent, first_count: int = FIRST_PAGE
+    ) -> Iterator[tuple[Layout, list[CycleRow]]]:
+        query = "SELECT * FROM cycles WHERE time BETWEEN ? AND ? AND seq > ? AND seq <= ?"
+        for number, rows in _pages(database, query, extent, first_count):
+            intact = list(filter(CycleRow.is_intact, map(CycleRow._make, rows)))
+            if intact and (layout := self.layout(database, number)):
+                yield layout, intact
+
     def _cycle_blocks(
         self, database: sqlite3.Connection, columns: Columns, extent: Extent
     ) -> Iterator[Block]:
-        query = "SELECT * FROM cycles WHERE time BETWEEN ? AND ? AND seq > ? AND seq <= ?"
-        for layout, rows in _pages(database, query, extent):
-            cycles = list(map(CycleRow._make, rows))
-            yield _block(rows, columns(self.layout(database, layout)), *numbers_of(cycles), False)
+        for layout, rows in self._cycle_pages(database, extent):
+            yield _block(rows, columns(layout), *numbers_of(rows), False)
 
     def _summary_blocks(
         self, database: sqlite3.Connection, columns: Columns, extent: Extent
@@ -163,10 +175,11 @@ class JournalReader:
             "SELECT last_seq AS seq, end, layout, summary FROM spans NOT INDEXED"
             " WHERE end >= ? AND start <= ? AND seq > ? AND seq <= ?"
         )
-        for layout, rows in _pages(database, query, extent):
-            summaries = summaries_of([row[3] for row in rows])
-            means, flagged = summaries[:, MEAN], summaries[:, GOOD_SHARE] <= 0.5
-            yield _block(rows, columns(self.layout(database, layout)), means, flagged, True)
+        for number, rows in _pages(database, query, extent, FIRST_PAGE):
+            if layout := self.layout(database, number):
+                summaries = summaries_of([row[3] for row in rows])
+                means, flagged = summaries[:, MEAN], summaries[:, GOOD_SHARE] <= 0.5
+                yield _block(rows, columns(layout), means, flagged, True)
 
 
 def standing(records: Iterable[LabRecord]) -> list[LabRecord]:
@@ -196,15 +209,14 @@ def _stretches(
 
 
 def _pages(
-    database: sqlite3.Connection, query: str, extent: Extent
-) -> Iterator[tuple[int, list[CycleRow]]]:
+    database: sqlite3.Connection, query: str, extent: Extent, count: int
+) -> Iterator[tuple[int, list[Any]]]:
     """Yield rows of (seq, time, layout, bytes, ...) in pages that each have one layout."""
-    count = 64
     while rows := database.execute(f"{query} ORDER BY seq LIMIT ?", (*extent, count)).fetchall():
         for layout, alike in groupby(rows, lambda row: row[2]):
             yield layout, list(alike)
         extent = extent._replace(after_seq=rows[-1][0])
-        count = max(16, BLOCK_BYTES // (len(rows[-1][3]) + 100))
+        count = max(16, BLOCK_BYTES // sys.getsizeof(rows[-1][3]))
 
 
 def _block(

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+import struct
+import zlib
 from array import array
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -70,6 +72,14 @@ class CycleRow(NamedTuple):
     layout: int
     numbers: bytes
     verdicts: bytes | None
+    checksum: int
+
+    def is_intact(self) -> bool:
+        """SQLite does not notice when a worn card changes a value, so each row has a checksum."""
+        try:
+            return self.checksum == _checksum(*self[:-1])
+        except (struct.error, TypeError):
+            return False
 
 
 class LabRecord(NamedTuple):
@@ -117,9 +127,8 @@ def pack(cycle: Cycle) -> CycleRow:
             math.nan if n is None else n for n in (estimate.value, estimate.low, estimate.high)
         ]
     packed_verdicts = msgspec.msgpack.encode(verdicts) if verdicts else None
-    return CycleRow(
-        cycle.seq, cycle.time, cycle.layout.id, array("d", numbers).tobytes(), packed_verdicts
-    )
+    content = cycle.seq, cycle.time, cycle.layout.id, array("d", numbers).tobytes(), packed_verdicts
+    return CycleRow(*content, _checksum(*content))
 
 
 def unpack(row: CycleRow, layout: Layout) -> Cycle:
@@ -139,6 +148,10 @@ def unpack(row: CycleRow, layout: Layout) -> Cycle:
 @lru_cache(maxsize=64)
 def unpack_verdicts(packed: bytes | None) -> Mapping[int, Verdict]:
     return msgspec.msgpack.decode(packed, type=dict[int, Verdict]) if packed else {}
+
+
+def _checksum(seq: int, time: float, layout: int, numbers: bytes, verdicts: bytes | None) -> int:
+    return zlib.crc32(struct.pack("<qdq", seq, time, layout) + numbers + (verdicts or b""))
 
 
 def _estimate(time: float, numbers: Sequence[float], verdict: Verdict) -> Estimate:

@@ -44,7 +44,7 @@ def close_next_span(database: sqlite3.Connection, most_cycles: int) -> bool:
     """Summarise the oldest cycles that are in no span, if they make a finished one."""
     after = number(database, "SELECT max(last_seq) FROM spans")
     heads = database.execute(
-        "SELECT seq, time, layout FROM cycles WHERE seq > ? ORDER BY seq LIMIT ?",
+        "SELECT seq, CAST(time AS REAL), layout FROM cycles WHERE seq > ? ORDER BY seq LIMIT ?",
         (after, most_cycles + 1),
     ).fetchall()
     count = _span_length(heads, most_cycles)
@@ -52,6 +52,9 @@ def close_next_span(database: sqlite3.Connection, most_cycles: int) -> bool:
         return False
     query = "SELECT * FROM cycles WHERE seq > ? ORDER BY seq LIMIT ?"
     rows = list(map(CycleRow._make, database.execute(query, (after, count))))
+    if broken := [row[:1] for row in rows if not row.is_intact()]:
+        database.executemany("DELETE FROM cycles WHERE seq = ?", broken)
+        return True
     first, last = rows[0], rows[-1]
     database.execute(
         "INSERT INTO spans VALUES (?, ?, ?, ?, ?, 0, ?)",

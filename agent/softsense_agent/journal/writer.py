@@ -169,8 +169,9 @@ class Journal:
         saved = self.recall(OUTBOX, SavedOutbox) or SavedOutbox()
         self.outbox, self._dropped_told = Outbox(saved), saved.dropped
         query = "SELECT seq, layout FROM cycles WHERE seq > ? ORDER BY seq"
-        for layout, rows in groupby(database.execute(query, (saved.up_to,)), lambda row: row[1]):
-            streams = streams_of(self.reader.layout(database, layout)) if self._delivering else []
+        for number, rows in groupby(database.execute(query, (saved.up_to,)), lambda row: row[1]):
+            layout = self.reader.layout(database, number)
+            streams = streams_of(layout) if layout and self._delivering else []
             for seq, _ in rows:
                 self.outbox.add(streams, seq, seq)
         self.last_seq = max(saved.up_to, db.number(database, "SELECT max(seq) FROM cycles"))
@@ -193,7 +194,7 @@ class Journal:
     def _store_layouts(self) -> None:
         for layout in list(self.reader.layouts.values()):
             row = layout.id, msgspec.json.encode(layout)
-            self._statements.append(("INSERT OR IGNORE INTO layouts VALUES (?,?)", row))
+            self._statements.append(("REPLACE INTO layouts VALUES (?,?)", row))
 
     def _save_outbox(self) -> None:
         if lost := self.outbox.dropped - self._dropped_told:
@@ -206,7 +207,7 @@ class Journal:
     def _write(self, database: sqlite3.Connection) -> None:
         unwritten, insert = (
             self.reader.unwritten,
-            "INSERT OR REPLACE INTO cycles VALUES (?,?,?,?,?)",
+            "INSERT OR REPLACE INTO cycles VALUES (?,?,?,?,?,?)",
         )
         if len(unwritten) == 1 and not self._statements and not self._facts:
             database.execute(insert, unwritten[0])

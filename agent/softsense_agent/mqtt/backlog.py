@@ -21,6 +21,7 @@ class Backlog:
 
     def __init__(self, outbox: Outbox, reader: JournalReader, rate: float) -> None:
         self.interval = max(1 / rate, BURST_SECONDS / 2)
+        self.exhausted = False  # nothing more may be sent, whatever the rate allows
         self._outbox = outbox
         self._reader = reader
         self._rate = rate
@@ -45,11 +46,12 @@ class Backlog:
         """Return (stream, seq, payload) for cycles `up_to` that one, except those in `live`."""
         most = min(most, self._allowed())
         taken: list[tuple[str, int, bytes]] = []
+        self.exhausted = False
         while len(taken) < most:
             heads = self._outbox.oldest(self._next)
             waiting = [head for head in heads.items() if head[1] <= up_to and head not in live]
             if not waiting:
-                self._cycles = {}
+                self._cycles, self.exhausted = {}, True
                 break
             seq = min(seq for _, seq in waiting)
             try:

@@ -73,10 +73,11 @@ class Delivery(Session):
         """Publish once, if connected. A refusal shows in the status."""
         self.connection.publish(Message(full_topic, payload, retained), token=Sent(full_topic))
 
-    def retain(self, below_agent: str, message: msgspec.Struct) -> None:
-        """Publish a retained message, now and on every later connection."""
+    def retain(self, below_agent: str, message: msgspec.Struct | None) -> None:
+        """Publish a retained message, or clear one, now and on every later connection."""
         with self.connection.lock:
-            payload = self._retained[below_agent] = msgspec.json.encode(message)
+            payload = b"" if message is None else msgspec.json.encode(message)
+            self._retained[below_agent] = payload
             self.send(self._prefix + below_agent, payload, retained=True)
 
     def show(self, status: StatusMessage) -> None:
@@ -137,7 +138,7 @@ class Delivery(Session):
             (Message(old + stream, payload), Sent(old + stream, stream, seq))
             for stream, seq, payload in taken
         )
-        return self._backlog.interval
+        return 1.0 if self._backlog.exhausted else self._backlog.interval
 
     def _send_live(self, cycle: Cycle, streams: list[str]) -> None:
         if self.connection.protocol is None:

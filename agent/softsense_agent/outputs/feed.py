@@ -4,7 +4,8 @@ import importlib
 import logging
 import threading
 import time
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from softsense_agent.outputs.base import OUTPUTS, CycleResult, Host, Output
 
@@ -28,7 +29,8 @@ class Feed:
 
     def offer(self, result: CycleResult) -> None:
         if self._waiting.qsize() >= MOST_WAITING:
-            self._waiting.get()
+            with suppress(Empty):
+                self._waiting.get_nowait()
             self.problem = "it is not keeping up, and misses cycles"
             log.warning("Output %s: %s", self.name, self.problem)
         self._waiting.put(result)

@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Self
 
 import msgspec
@@ -17,6 +17,7 @@ from softsense_agent.alarms import Alarms
 from softsense_agent.clock import Clock
 from softsense_agent.config.setup import Setup
 from softsense_agent.durations import format_duration
+from softsense_agent.journal.reader import JournalError
 from softsense_agent.journal.records import Cycle, Event, Layout
 from softsense_agent.journal.writer import Journal
 from softsense_agent.messages import StatusMessage
@@ -68,7 +69,7 @@ class Agent:
         # Unwound when the agent stops, after its links are closed and before its journal is.
         self.cleanup = ExitStack()
         self._stoppers: list[Callable[[], None]] = [self.outputs.stop]
-        self._stopping = self._returning = False
+        self._stopping = False
         self._reading_on: int | None = None
 
     def __enter__(self) -> Self:
@@ -82,8 +83,8 @@ class Agent:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.record("stop", "", "reloading" if self._returning else "stopped")
-        if self.delivery and not self._returning:
+        self.record("stop", "", "stopped")
+        if self.delivery:
             self.delivery.show(msgspec.structs.replace(self._describe(), online=False))
         self._close()
 
@@ -100,9 +101,9 @@ class Agent:
         except _Interrupted:
             pass
 
-    def stop(self, returning: bool = False) -> None:
-        """Safe from any thread or a signal handler. If `returning`, the status stays online."""
-        self._stopping, self._returning = True, returning
+    def stop(self) -> None:
+        """Safe from any thread or a signal handler."""
+        self._stopping = True
         self.inbox.wake()
         if self._reading_on == threading.get_ident():
             self._reading_on = None
@@ -142,6 +143,11 @@ class Agent:
         for name, model in self.setup.models.items():
             self.stations[name] = self._open_station(name, model)
         self._layout = self._new_layout()
+        self.announcer.retire_all_but(self.stations)
+        with suppress(JournalError):
+            for last in self.journal.reader.cycles(self.journal.last_seq, 1):
+                for station in self.stations.values():
+                    station.continue_from(last, self.clock.now())
 
     def _open_station(self, name: str, model: Model) -> Station:
         settings, runner = self.config.sensors[name], self.new_runner(name, model)

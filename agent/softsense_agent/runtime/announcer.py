@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from softsense_agent.alarms import Alarm
 from softsense_agent.journal.records import Cycle, Event
@@ -37,6 +37,12 @@ class Announcer:
     def alarms_before_restart(self, sensor: str) -> tuple[Alarm, ...]:
         return self._journalled.get(sensor, ())
 
+    def retire_all_but(self, sensors: Container[str]) -> None:
+        """Clear the retained alarms of sensors that have left the configuration."""
+        for name in [name for name in self._journalled if name not in sensors]:
+            if self._journalled.pop(name) and self._delivery:
+                self._delivery.retain(f"{ALARM}/{name}", None)
+
     def after_cycle(self, cycle: Cycle, stations: Mapping[str, Station], moment: float) -> None:
         alarms = {
             name: each.alarms.update(each.estimate, moment) for name, each in stations.items()
@@ -45,6 +51,7 @@ class Announcer:
             for name, active in alarms.items():
                 if active != self.alarms.get(name):
                     self._announce_alarms(cycle, stations[name])
+            self._journal.remember(ALARMS_FACT, alarms)
             self.alarms, self._stale = alarms, True
         verdicts: list[object] = [estimate.reasons for estimate in cycle.estimates.values()]
         if verdicts != self._verdicts:
@@ -80,4 +87,3 @@ class Announcer:
             log.warning("Alarm state of %s", text)
             self._journalled[name] = active
             self._journal.add_event(Event(cycle.time, "alarm", name, text))
-            self._journal.remember(ALARMS_FACT, self._journalled)

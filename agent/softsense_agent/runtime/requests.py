@@ -86,7 +86,8 @@ def _decode(payload: bytes, kind: type[R], largest: int) -> R:
     if len(payload) > largest:
         raise ValueError(f"the message is over the limit of {largest} bytes.")
     try:
-        return msgspec.json.decode(payload.decode("utf-8-sig"), type=kind)
+        # Not strict, because laboratory systems often send a number in quotes.
+        return msgspec.json.decode(payload.decode("utf-8-sig"), type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         needed = ", ".join(each.name for each in msgspec.structs.fields(kind) if each.required)
         raise ValueError(f"send a JSON object with {needed}. {error}.") from None

@@ -89,11 +89,7 @@ class Service:
             notify("READY=1")
             return
         log.info("Reloading %s", self._path)
-        same_identity = (self._next.config.name, self._next.config.mqtt) == (
-            agent.config.name,
-            agent.config.mqtt,
-        )
-        agent.stop(returning=same_identity and not self._ending)
+        agent.stop()
 
 
 def _refuse(agent: Agent, error: Exception) -> None:

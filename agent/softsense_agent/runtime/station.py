@@ -6,7 +6,7 @@ import msgspec
 
 from softsense_agent.alarms import Alarms
 from softsense_agent.config.tables import SensorSettings
-from softsense_agent.journal.records import SensorLabel
+from softsense_agent.journal.records import Cycle, SensorLabel
 from softsense_agent.messages import ScoreStatus, SensorStatus
 from softsense_agent.quality import Quality, Reason
 from softsense_agent.runtime.runner import Runner
@@ -40,6 +40,13 @@ class Station:
         """Use a runner that has caught up from the next cycle on, ramping from the last value."""
         runner.sensor.take_over(self.estimate.value)
         self.runner, self.standing_in = runner, False
+
+    def continue_from(self, last: Cycle, now: float) -> None:
+        """Ramp from the last cycle before a restart, if another model made it a moment ago."""
+        label = last.layout.sensors.get(self.name, self.label)
+        swapped = label.model != self.label.model and label.unit == self.label.unit
+        if swapped and now - last.valid_until < self.settings.ramp:
+            self.runner.sensor.take_over(last.estimates[self.name].value)
 
     def step(self, seq: int, time: float, signals: Mapping[str, Reading]) -> Estimate:
         estimate = self.runner.step(seq, time, signals)
