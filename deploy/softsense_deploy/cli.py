@@ -36,6 +36,7 @@ EXTRA_BY_MODULE = {
     "distributed": "cluster",
     **dict.fromkeys(
         [
+            "chardet",
             "jinja2",
             "joblib",
             "matplotlib",

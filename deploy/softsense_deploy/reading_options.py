@@ -1,15 +1,84 @@
 """The flags that every command which reads plant files shares."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-FLAGS: dict[str, dict[str, Any]] = {
-    "encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1252 or gb18030."},
-    "timezone": {"metavar": "ZONE", "help": "Zone of times with no offset: Europe/Amsterdam."},
-}
+from softsense_deploy.options import DURATION
+
+# Each sets the field of `ReadOptions` that has its name.
+_FLAGS = [
+    click.option("--encoding", metavar="NAME", help="Text encoding, if it is not recognised."),
+    click.option(
+        "--sheet",
+        "sheets",
+        metavar="NAME",
+        multiple=True,
+        help="Read only this sheet; may be repeated.",
+    ),
+    click.option(
+        "--header-row",
+        type=click.IntRange(0, 199),
+        metavar="N",
+        help="Row of the names; 0 for none.",
+    ),
+    click.option(
+        "--time-column", metavar="COL", help="Column with the time; 'none' for row order."
+    ),
+    click.option("--time-format", metavar="PATTERN", help="Such as '%d.%m.%Y %H:%M'."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 1/2/24."
+    ),
+    click.option(
+        "--swapped-dates",
+        type=click.Choice(["fix", "keep"]),
+        help="For days and months that a spreadsheet swapped.",
+    ),
+    click.option(
+        "--year",
+        type=click.IntRange(1950, 2099),
+        metavar="YEAR",
+        help="First year, for dates with none.",
+    ),
+    click.option(
+        "--timezone", metavar="ZONE", help="Zone of times with no offset: Europe/Amsterdam, +08:00."
+    ),
+    click.option(
+        "--row-step",
+        type=DURATION,
+        help="Thin rows to this step; with no time column, their spacing.",
+    ),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), help="How to read 1,234."),
+    click.option(
+        "--missing",
+        metavar="NUMBER",
+        type=float,
+        multiple=True,
+        help="A number that means no value; may be repeated.",
+    ),
+    click.option(
+        "--below-limit",
+        type=click.Choice(["half", "limit", "zero", "missing"]),
+        default="half",
+        show_default=True,
+        help="What <0.02 becomes.",
+    ),
+    click.option(
+        "--on-change",
+        metavar="COL",
+        multiple=True,
+        help="A signal that stands until its next value; takes * and may be repeated.",
+    ),
+    click.option(
+        "--drop-frozen", is_flag=True, help="Set aside readings that stand still for a day."
+    ),
+    click.option(
+        "--keep-suspect", is_flag=True, help="Keep readings that look like a dead probe's."
+    ),
+]
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -19,9 +88,10 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_reading(**arguments: Any) -> None:
         from softsense_trainer.reading import ReadOptions
 
-        given = {name: arguments.pop(name) for name in FLAGS}
+        arguments["screen"] = not arguments.pop("keep_suspect")
+        given = {field.name: arguments.pop(field.name) for field in dataclasses.fields(ReadOptions)}
         command(reading=ReadOptions(**given), **arguments)
 
-    for name, settings in reversed(FLAGS.items()):
-        click.option(f"--{name.replace('_', '-')}", **settings)(with_reading)
+    for flag in reversed(_FLAGS):
+        flag(with_reading)
     return with_reading

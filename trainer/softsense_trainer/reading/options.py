@@ -1,11 +1,27 @@
 """What a user can say about files that do not explain themselves."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """One field for each reading flag of the command line; docs/files.md explains them."""
+
     encoding: str | None = None
+    sheets: tuple[str, ...] = ()
+    header_row: int | None = None
+    time_column: str | None = None
+    time_format: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    swapped_dates: Literal["fix", "keep"] | None = None
+    year: int | None = None
     timezone: str | None = None
+    row_step: float | None = None
+    decimal: Literal["point", "comma"] | None = None
+    missing: tuple[float, ...] = ()
+    below_limit: Literal["half", "limit", "zero", "missing"] = "half"
+    on_change: tuple[str, ...] = ()
+    drop_frozen: bool = False
     screen: bool = True
     """Set aside dead probes and failed analyzers, which takes a look at the whole file."""

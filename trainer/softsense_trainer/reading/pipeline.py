@@ -1,43 +1,141 @@
-"""From files to one table."""
+"""From files to one table.
 
+    file -> grid of cells -> sheet of named columns -> timed parts -> table
+    text_files, workbooks    layout                    parts          stacking, screening, joining
+
+Every step either reads rightly, sets something aside with a note, or refuses.
+"""
+
+import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
+from softsense_agent.errors import SoftsenseError
+from softsense_trainer.reading.joining import joined
+from softsense_trainer.reading.layout import Sheet, find_table
+from softsense_trainer.reading.limits import MAX_TEXT_BYTES, check_limit
+from softsense_trainer.reading.names import find_name, made_unique, tidy_name, unit_in
+from softsense_trainer.reading.notes import NoTableError, Notes, Origin
+from softsense_trainer.reading.numbers import find_notation
 from softsense_trainer.reading.options import ReadOptions
+from softsense_trainer.reading.parts import Part, read_parts
+from softsense_trainer.reading.stacking import reporting_times, stacked
 from softsense_trainer.reading.table import Table
+from softsense_trainer.reading.text_files import TextGrid
+from softsense_trainer.reading.workbooks import is_workbook, read_sheets
 
 DEFAULTS = ReadOptions()
 
 
-def _tidy(frame: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
-    frame = frame if "time" in frame else frame.reset_index(names="time")
-    zoned = pd.Timestamp(frame["time"].iloc[0]).tz is not None
-    for name in {"time", "reported"} & set(frame):
-        frame = frame.assign(
-            **{name: pd.to_datetime(frame[name], format="ISO8601", utc=True).dt.tz_localize(None)}
-        )
-    return frame, zoned
+def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
+    """Read plant files and join them on time."""
+    if not paths:
+        raise SoftsenseError("give at least one file.")
+    notes = Notes()
+    files = [Path(path) for path in paths]
+    for path in files:
+        check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes")
+    alike = len({path.name for path in files}) < len(set(files))
+    origins = [Origin(str(path) if alike else path.name, notes) for path in files]
+    parts = [
+        part
+        for path, origin in zip(files, origins, strict=True)
+        for part in _read_file(path, origin, options)
+    ]
+    return joined(parts, notes, options)
 
 
 def table_from_frame(frame: pd.DataFrame, options: ReadOptions = DEFAULTS) -> Table:
-    frame, zoned = _tidy(frame)
-    frame = frame.groupby("time").last()
-    reported = frame.pop("reported") if "reported" in frame else None
-    return Table(frame.select_dtypes("number").astype(float), zoned, reported=reported)
-
-
-def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
-    frames = [pd.read_csv(path, encoding=options.encoding) for path in paths]
-    return table_from_frame(pd.concat(frames), options)
+    """Read a DataFrame by the rules for files. Its time may be the index or a column."""
+    origin = Origin("the DataFrame", Notes())
+    if frame.empty:
+        raise origin.error("there are no rows of values.")
+    levels = [name if isinstance(name, tuple) else (name,) for name in frame.columns]
+    cells = frame.set_axis(
+        [" ".join(map(tidy_name, name)).strip() for name in levels], axis="columns"
+    )
+    if isinstance(cells.index, pd.PeriodIndex):
+        cells = cells.to_timestamp()
+    if cells.index.dtype.kind not in "iu" or cells.index.name:
+        names = [str(name or "time") for name in cells.index.names]
+        cells = cells.reset_index(names=names, allow_duplicates=True)
+    cells = cells.set_axis(made_unique(list(cells.columns)), axis="columns")
+    cells.index = pd.RangeIndex(1, len(cells) + 1)
+    units = {name: unit for name in cells.columns if (unit := unit_in(name))}
+    notation = find_notation(cells.head(100).to_numpy(object).tolist(), "", options)
+    return joined(read_parts(Sheet(origin, cells, units, notation), options), origin.notes, options)
 
 
 def read_lab_results(path: Path, target: str, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
-    frame, zoned = _tidy(pd.read_csv(path, encoding=options.encoding))
-    value = frame[Table(frame).column(target)].astype(float)
+    """Return the columns time, reported and value, in file order.
+
+    A repeated time is a correction or, with no value, a withdrawal. `attrs["zoned"]` says
+    whether the times are UTC, and `attrs["notes"]` lists what was set aside.
+    """
+    check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes")
+    origin = Origin(path.name, Notes())
+    parts = _read_file(path, origin, options)
+    if not all(part.timed for part in parts):
+        raise origin.error("lab results need a column with the time of sampling.")
+    part, name = _lab_column(stacked(parts), target, origin)
     results = pd.DataFrame(
-        {"time": frame["time"], "reported": frame.get("reported", pd.NaT), "value": value}
+        {
+            "time": part.values.index,
+            "reported": reporting_times(part),
+            "value": part.values[name].to_numpy(),
+        }
     )
-    results.attrs["zoned"] = zoned
+    # In a sheet of several analytes, a second row at one time is empty for want of a result.
+    other_results = part.values.drop(columns=name).notna().any(axis="columns").to_numpy()
+    withdrawn = results["time"].duplicated() & ~other_results
+    results = results[results["value"].notna() | withdrawn].reset_index(drop=True)
+    results.attrs = {"zoned": part.zoned, "notes": origin.notes.summary()}
     return results
+
+
+def _lab_column(parts: list[Part], target: str, origin: Origin) -> tuple[Part, str]:
+    """Find the target under its own name, or the one it got when it was joined for training."""
+    columns = [(part, name) for part in parts for name in part.values.columns]
+    labelled = {f"{part.label} {name}": (part, name) for part, name in columns}
+    if target in labelled:
+        return labelled[target]
+    names = [name for _, name in columns]
+    choices = {
+        name if names.count(name) == 1 else f"{part.label} {name}": (part, name)
+        for part, name in columns
+    }
+    try:
+        return choices["value" if names == ["value"] else find_name(target, choices)]
+    except SoftsenseError as error:
+        raise origin.error(str(error)) from None
+
+
+def _read_file(path: Path, origin: Origin, options: ReadOptions) -> list[Part]:
+    if not is_workbook(path):
+        try:
+            sheet = find_table(TextGrid(path, origin, options.encoding), options)
+        except csv.Error as error:
+            raise origin.error(f"this is not a table, or a quote is left open ({error}).") from None
+        return [replace(part, label=path.stem) for part in read_parts(sheet, options)]
+    parts: list[Part] = []
+    empty = []
+    for name, grid in read_sheets(path, origin, options.sheets):
+        label = path.stem if grid.origin.name == origin.name else name
+        try:
+            parts += [
+                replace(part, label=label)
+                for part in read_parts(find_table(grid, options), options)
+            ]
+        except NoTableError as error:
+            empty.append(str(error))
+            grid.origin.note("left out: it holds no table", routine=True)
+    if not parts:
+        raise SoftsenseError(" ".join(empty) or f"{origin.name}: there is no visible sheet.")
+    timed = [part for part in parts if part.timed]
+    for part in parts:
+        if timed and not part.timed:
+            part.origin.note("left out: it has no time column; --sheet reads it alone")
+    return timed or parts

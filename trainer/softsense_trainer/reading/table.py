@@ -6,18 +6,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from softsense_agent.errors import SoftsenseError, suggestion
+from softsense_trainer.reading.names import find_name
 from softsense_trainer.reading.notes import Notes
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pd.DataFrame
+    """Floats, NaN where missing, under a sorted and unique index of naive times called "time"."""
     zoned: bool = False
+    """True if the times are UTC; otherwise they are plant time, as written."""
     timed: bool = True
+    """False if the files had no times, so that these are made up and evenly spaced."""
     units: dict[str, str] = field(default_factory=dict)
     lab_columns: tuple[str, ...] = ()
+    """Columns from a separate lab table. They have values at their sampling times only."""
     reported: "pd.Series[pd.Timestamp] | None" = None
+    """When results became known, by sampling time, if a file says."""
     notes: Notes = field(default_factory=Notes)
 
     @property
@@ -25,7 +30,5 @@ class Table:
         return self.frame.index.to_numpy("datetime64[us]").astype(np.int64) / 1e6
 
     def column(self, name: str) -> str:
-        for column in self.frame.columns:
-            if column.casefold() == name.strip().casefold():
-                return column
-        raise SoftsenseError(f"there is no column '{name}'. {suggestion(name, self.frame.columns)}")
+        """Return the column that a user means by `name`, or raise with the nearest."""
+        return find_name(name, list(self.frame.columns))

@@ -1,16 +1,56 @@
 """The one way that CSV is written."""
 
+import re
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import pandas as pd
 
 from softsense_agent.atomic import write_atomically
 
+_BLOCK_CELLS = 500_000
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
 
 def write_csv(frame: pd.DataFrame, path: Path, *, zoned: bool = False) -> None:
     """Write `frame`, with a DatetimeIndex as the first column. `zoned`: naive times are UTC."""
-    text = frame.to_csv(
-        index=isinstance(frame.index, pd.DatetimeIndex),
-        date_format="%Y-%m-%dT%H:%M:%S" + ("Z" if zoned else ""),
-    )
-    write_atomically(path, text.encode())
+    if isinstance(frame.index, pd.DatetimeIndex):
+        frame = frame.reset_index(names=str(frame.index.name or "time"), allow_duplicates=True)
+    columns = [cells for _, cells in frame.items()]
+    blocks = [b",".join(map(_text_field, frame.columns)) + b"\n"]
+    rows = _BLOCK_CELLS // max(1, len(columns)) + 1
+    for start in range(0, len(frame), rows):
+        fields = [_fields(cells.iloc[start : start + rows], zoned) for cells in columns]
+        blocks.append(b"\n".join(map(b",".join, zip(*fields, strict=True))) + b"\n")
+    write_atomically(path, b"".join(blocks))
+
+
+def _fields(cells: pd.Series, zoned: bool) -> list[bytes]:
+    if cells.dtype.kind == "M":
+        return _time_fields(cells, zoned)
+    if cells.dtype.kind in "fiub":
+        # JSON's numbers are the shortest that read back exactly, and far quicker than repr.
+        numbers = cells.to_numpy(na_value=np.nan).tolist() if cells.hasnans else cells.tolist()
+        return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").split(b",")
+    codes, distinct = pd.factorize(cells)
+    fields: list[bytes] = np.array([*map(_text_field, distinct), b""], object)[codes].tolist()
+    return fields
+
+
+def _time_fields(cells: pd.Series, zoned: bool) -> list[bytes]:
+    if cells.dt.tz is not None:
+        cells, zoned = cells.dt.tz_convert(None), True
+    times = cells.to_numpy("datetime64[us]").tolist()
+    text = msgspec.json.encode(times)[1:-1].removeprefix(b'"')
+    text = text.replace(b',"', b",").replace(b'"', b"Z" if zoned else b"")
+    return text.replace(b"null", b"").split(b",")
+
+
+def _text_field(cell: object) -> bytes:
+    text = str(cell)
+    if isinstance(cell, str) and text.startswith(_FORMULA_STARTS):
+        text = f"'{text}"  # or a spreadsheet would run it
+    if re.search(r'[",;\t\r\n]', text):
+        text = '"' + text.replace('"', '""') + '"'
+    return text.encode()

@@ -1,0 +1,191 @@
+"""Turn a column of cells into times, whether they are text, date cells or numbers."""
+
+import datetime
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from softsense_agent.durations import DAY, HOUR
+from softsense_trainer.reading.cells import plain
+from softsense_trainer.reading.dates import read_dates
+from softsense_trainer.reading.notes import Origin
+from softsense_trainer.reading.options import ReadOptions
+from softsense_trainer.reading.stamps import parse_head, parse_tail, with_colon
+
+_SERIAL_OF_1970 = 25569
+_SERIALS = (25569, 73051)  # 1970 to 2099
+_UNIX_SECONDS = (3e8, 4.1e9)  # 1979 to 2099
+_EARLIEST, _LATEST = -20 * 365 * DAY, 130 * 365 * DAY  # spreadsheets show an empty date as 1900
+
+
+@dataclass
+class Moments:
+    clock: np.ndarray
+    """Seconds since 1970 as the clock showed them; NaN where a cell is no time."""
+    offset: np.ndarray
+    """Seconds by which that clock was ahead of UTC; NaN where it is not stated."""
+    typed: np.ndarray
+    """True where a spreadsheet had made the cell a date."""
+
+    @classmethod
+    def unknown(cls, count: int) -> "Moments":
+        return cls(np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, bool))
+
+
+def read_moments(cells: pd.Series, origin: Origin, options: ReadOptions) -> Moments:
+    moments = Moments.unknown(len(cells))
+    if options.time_format and cells.dtype.kind != "M":
+        _read_formatted(cells, options.time_format, moments, origin)
+    if options.time_format is None or np.isnan(moments.clock).all():
+        _read_any(cells, moments, origin, options)
+    moments.clock[(moments.clock < _EARLIEST) | (moments.clock > _LATEST)] = np.nan
+    return moments
+
+
+def _read_any(cells: pd.Series, moments: Moments, origin: Origin, options: ReadOptions) -> None:
+    if cells.dtype.kind == "M":
+        moments.clock, moments.offset = _from_datetimes(cells)
+        return
+    if cells.dtype.kind in "fiu":
+        moments.clock, moments.offset = from_numbers(cells.to_numpy(float, na_value=np.nan))
+        return
+    filled = cells.notna().to_numpy()
+    written = (
+        filled if cells.dtype == "str" else np.array([isinstance(c, str) for c in cells], bool)
+    )
+    if written.any():
+        moments.clock[written], moments.offset[written] = _from_texts(
+            cells[written], origin, options
+        )
+    for position in np.flatnonzero(filled & ~written):
+        if isinstance(cell := cells.array[position], datetime.date):
+            moments.clock[position], moments.offset[position] = _from_date(cell)
+            moments.typed[position] = True
+    rest = filled & np.isnan(moments.clock)
+    numbers = pd.to_numeric(cells[rest].astype(str).str.replace(",", "."), errors="coerce")
+    moments.clock[rest], moments.offset[rest] = from_numbers(numbers.to_numpy(float))
+
+
+def _read_formatted(cells: pd.Series, pattern: str, moments: Moments, origin: Origin) -> None:
+    texts = cells.astype(str).str.strip()
+    try:
+        times = pd.to_datetime(texts, format=pattern, errors="coerce", utc="%z" in pattern)
+    except ValueError as error:
+        raise origin.error(f"--time-format '{pattern}' is not a valid pattern: {error}") from None
+    moments.clock, moments.offset = _from_datetimes(times)
+
+
+def _from_datetimes(times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    zoned = times.dt.tz is not None
+    naive = times.dt.tz_convert(None) if zoned else times
+    seconds = (naive.to_numpy("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds, np.full(len(times), 0.0 if zoned else np.nan)
+
+
+def _from_date(cell: datetime.date) -> tuple[float, float]:
+    if not isinstance(cell, datetime.datetime):
+        cell = datetime.datetime.combine(cell, datetime.time())
+    offset = cell.utcoffset()
+    seconds = cell.replace(tzinfo=datetime.UTC).timestamp()
+    return float(_snapped(seconds)), np.nan if offset is None else offset.total_seconds()
+
+
+def _snapped(seconds: np.ndarray | float, within: float = 0.011) -> np.ndarray:
+    """Undo the drift of a spreadsheet's fractions of a day, which gives 07:59:59.997."""
+    return np.where(
+        np.abs(seconds - np.round(seconds)) < within, np.round(seconds), np.round(seconds, 3)
+    )
+
+
+def from_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Read serial dates, Unix times (which are UTC) and digits such as 202405310800."""
+    clock, offset = np.full((2, len(numbers)), np.nan)
+    serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    clock[serial] = _from_day_fractions(numbers[serial] - _SERIAL_OF_1970)
+    for pattern, digits in (("", 8), ("%H", 10), ("%H%M", 12), ("%H%M%S", 14)):
+        year = numbers // 10.0 ** (digits - 4)
+        fits = (year >= 1970) & (year < 2100) & (numbers == np.floor(numbers))
+        if fits.any():
+            texts = pd.Series(numbers[fits].astype(np.int64)).astype(str)
+            times = pd.to_datetime(texts, format=f"%Y%m%d{pattern}", errors="coerce")
+            clock[fits] = _from_datetimes(times)[0]
+    if 2 * np.isfinite(clock).sum() <= np.isfinite(numbers).sum():
+        for scale in (1, 1e3, 1e6, 1e9):
+            unix = (numbers >= _UNIX_SECONDS[0] * scale) & (numbers < _UNIX_SECONDS[1] * scale)
+            clock[unix], offset[unix] = numbers[unix] / scale, 0.0
+    return clock, offset
+
+
+def _from_day_fractions(days: np.ndarray) -> np.ndarray:
+    rounded_when_saved = np.allclose(days, days.round(6), rtol=0, atol=1e-9)
+    return _snapped(days * DAY, 0.5 if rounded_when_saved else 0.011)
+
+
+def _from_texts(
+    cells: pd.Series, origin: Origin, options: ReadOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    dates, codes, seconds, offset = _split_stamps(cells.tolist())
+
+    def row_of(date: str) -> object:
+        return cells.index[codes == dates.index(date)][0]
+
+    days = read_dates(list(dict.fromkeys(dates)), row_of, origin, options)
+    return np.array([days.get(date, np.nan) for date in dates])[codes] * DAY + seconds, offset
+
+
+def _split_stamps(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+    """Return dates as written, each text's position among them, its time of day and its offset.
+
+    Cut at the first colon, millions of stamps have only thousands of distinct halves to parse.
+    """
+    texts = [text if ":" in text else with_colon(plain(text)) for text in texts]
+    head_codes, head_texts = pd.factorize(np.array([t.partition(":")[0] for t in texts], object))
+    tail_codes, tail_texts = pd.factorize(np.array([t.partition(":")[2] for t in texts], object))
+    heads = [parse_head(plain(text)) for text in head_texts]
+    tails = [parse_tail(plain(text)) for text in tail_texts]
+    hour, said_before = np.array([h[1:] if h else (None,) * 2 for h in heads], float).T[
+        :, head_codes
+    ]
+    seconds, said_after, offset = np.array([t or (None,) * 3 for t in tails], float).T[
+        :, tail_codes
+    ]
+    afternoon = np.fmax(said_before, said_after)
+    hour = np.where(np.isnan(afternoon) | (hour > 12), hour, hour % 12 + 12 * afternoon)
+    return [head.date if head else "" for head in heads], head_codes, hour * HOUR + seconds, offset
+
+
+def read_clocks(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return seconds since midnight and offsets."""
+    codes, distinct = pd.factorize(cells.to_numpy(object))
+    texts = [_clock_text(cell) for cell in distinct]
+    numbers = pd.to_numeric(
+        pd.Series(texts, dtype=str).str.replace(",", "."), errors="coerce"
+    ).to_numpy(float)
+    stamps = [with_colon(text) if text else "?:" for text in [*texts, ""]]  # code -1 is a blank
+    _, _, seconds, offset = _split_stamps(
+        [s if s != f"{t} 0:00" else "?:" for s, t in zip(stamps, [*texts, ""], strict=True)]
+    )
+    if (known := np.isfinite(numbers)).any():
+        seconds[:-1][known] = _clock_numbers(numbers[known])
+    return seconds[codes], offset[codes]
+
+
+def _clock_text(cell: object) -> str:
+    if isinstance(cell, datetime.timedelta):
+        return str(cell.total_seconds() / DAY)
+    return plain(cell)
+
+
+def _clock_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Read hours (8), military time (830, 83000) or a spreadsheet's fraction of a day."""
+    if (numbers == np.floor(numbers)).all():
+        if numbers.max() <= 24:
+            return numbers * HOUR
+        digits = numbers * (100 if numbers.max() <= 2400 else 1)
+        hour, minute, second = digits // 10000, digits // 100 % 100, digits % 100
+        valid = (digits >= 0) & (hour <= 24) & (minute < 60) & (second < 60)
+        return np.asarray(np.where(valid, hour * HOUR + minute * 60 + second, np.nan))
+    # 8.30 could be half past eight or 8.3 hours, so it stays unread.
+    fraction = np.where(numbers >= _SERIALS[0], numbers % 1, numbers)
+    return _from_day_fractions(np.where((fraction >= 0) & (fraction <= 1), fraction, np.nan))

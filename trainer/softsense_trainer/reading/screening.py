@@ -1,0 +1,162 @@
+"""Set aside what no working instrument could have measured.
+
+Each rule asks for plain evidence, because a peak that is removed is a peak that is never learnt.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from softsense_trainer.reading.names import words_of
+from softsense_trainer.reading.notes import counted, quoted
+from softsense_trainer.reading.options import ReadOptions
+from softsense_trainer.reading.parts import Part
+
+_NINES = [999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999]
+_REGISTER_ENDS = [end / scale for end in (-32768, -32767, 32767, 65535) for scale in (1, 10, 100)]
+_MARKERS = [-99, -99.9, -99.99, -999.25, *_NINES, *(-each for each in _NINES), *_REGISTER_ENDS]
+_NEVER_ZERO = re.compile(r"\b(?:ph|ec|cond\w*|cl2|chlorine|mlv?ss|cod|toc)\b|电导|余氯")
+_CONCENTRATION = re.compile(
+    r"\b(?:ph|ec|cond\w*|cl2|chlor\w*|frc|ml[v]?ss|t?ss|[cb]od5?|toc|turb\w*|nh[34]\w*|ammon\w*|no3\w*"
+    r"|t[np]|do|o2)\b|浓度|浊度|电导|余氯|氨氮|[mµμu]?g(?:/| per )l|ntu"
+)
+_TEMPERATURE = re.compile(r"\btemp|温度|°[cf]")
+_OPERATED = re.compile(
+    r"flow|\bq\b|pump|blower|speed|valve|air|aerat|rain|power|dos[ei]|set ?point|\bsp\b|capacity"
+    r"|position|m3|%|hz|流量|泵|阀"
+)
+_SAMPLE = 20_000
+_FEWEST_VALUES = 10
+_STRAY_DAYS = 730
+_FAR_OUT = 1000
+_FROZEN_ROWS = 30
+_LIVELY = 0.5
+
+
+def screened(part: Part, options: ReadOptions) -> Part:
+    """Return `part`, which is in time order, with the faulty readings made NaN."""
+    if not options.screen:
+        return part
+    part = _without_stray_times(part) if part.timed else part
+    columns = {name: _screened_column(part, name, options) for name in part.values.columns}
+    return replace(part, values=pd.DataFrame(columns, part.values.index, copy=False))
+
+
+def _screened_column(part: Part, name: str, options: ReadOptions) -> np.ndarray:
+    column, times = part.values[name].to_numpy(), part.values.index
+    label = f"{words_of(name)} {part.units.get(name, '').lower()}"
+
+    def set_aside(faulty: np.ndarray, reason: str) -> np.ndarray:
+        if not faulty.any():
+            return column
+        text = f"{quoted(name)}: set aside {counted(faulty.sum(), 'value')} {reason}"
+        part.origin.note(text, times[faulty])
+        return np.where(faulty, np.nan, column)
+
+    for rule in (_markers, _impossible, _drop_outs):
+        for faulty, reason in rule(column, label):
+            column = set_aside(faulty, reason)
+    if not part.timed or _OPERATED.search(label):
+        return column
+    frozen = _frozen(column, times.to_numpy())
+    if frozen.any() and _NEVER_ZERO.search(label):
+        column = set_aside(frozen & (column == 0), "from an analyzer stuck at 0 for a day or more")
+        frozen &= np.isfinite(column)
+    if options.drop_frozen:
+        return set_aside(frozen, "frozen for a day or more")
+    if frozen.any():  # a well-controlled or clipped signal stands still too, so the user decides
+        text = f"{counted(frozen.sum(), 'value')} frozen for a day or more"
+        part.origin.note(f"{quoted(name)}: kept {text}; see --drop-frozen", times[frozen])
+    return column
+
+
+def _without_stray_times(part: Part) -> Part:
+    """Drop the odd row that a mistyped year or a reset clock put years away from the rest."""
+    days = (part.values.index.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    if len(days) < 2 * _FEWEST_VALUES:
+        return part
+    few = max(1, len(days) // 200)
+    first, last = days[few], days[-1 - few]
+    reach = max(_STRAY_DAYS, 2 * (last - first))
+    stray = (days < first - reach) | (days > last + reach)
+    if stray.any():
+        text = f"set aside {counted(stray.sum(), 'row')} dated years away from the rest"
+        part.origin.note(text, part.values.index[stray])
+    return part.rows(~stray)
+
+
+Findings = Iterator[tuple[np.ndarray, str]]
+
+
+def _sample(column: np.ndarray) -> np.ndarray:
+    sample = column[:: len(column) // _SAMPLE + 1]
+    return np.asarray(sample[np.isfinite(sample)])
+
+
+def _markers(column: np.ndarray, label: str) -> Findings:
+    """Numbers such as -9999, where they lie well outside everything else."""
+    low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+    markers = [each for each in _MARKERS if low <= each <= high]
+    marked = np.isin(column, markers) if markers else np.zeros(len(column), bool)
+    if max(-low, high) >= 1e30:
+        marked |= np.abs(column) >= 1e30
+    if not marked.any():
+        return
+    rest = column[~marked & np.isfinite(column)]
+    for marker in np.unique(column[marked]):
+        hits = column == marker
+        if not len(rest):
+            dead = marker <= -999
+        elif marker < 0:
+            dead = marker < 3 * min(rest.min(), 0)
+        else:  # one 999 may be a true peak
+            dead = marker > (2 if hits.sum() > 2 or marker > 1000 else 10) * rest.max()
+        if dead:
+            yield hits, f"of {marker:g}, a dead probe's marker"
+
+
+def _impossible(column: np.ndarray, label: str) -> Findings:
+    if len(sample := _sample(column)) < _FEWEST_VALUES:
+        return
+    usual, high = np.median(sample), np.quantile(np.abs(sample), 0.9, method="lower")
+    if re.search(r"\bph\b", label) and 2 < usual < 12:
+        yield (column < 0) | (column > 14), "outside pH 0 to 14"
+    elif _CONCENTRATION.search(label) and usual > 0 and (sample < 0).mean() < 0.25:
+        yield column < -high / 2, "far below zero"
+    if usual > high / 100 > 0:  # not rain or overflows, which rest near zero between peaks
+        yield np.abs(column) > _FAR_OUT * high, f"over {_FAR_OUT} times the usual size"
+
+
+def _drop_outs(column: np.ndarray, label: str) -> Findings:
+    """Exact zeros from an analyzer that otherwise never comes near zero."""
+    if _OPERATED.search(label) or not (_CONCENTRATION.search(label) or _TEMPERATURE.search(label)):
+        return
+    sample = _sample(column)
+    live = sample[sample != 0]
+    if len(live) < _FEWEST_VALUES or (usual := np.median(live)) <= 0:
+        return
+    # A process that truly reaches zero passes through the low values on its way there.
+    if (live < usual / 3).sum() <= max(
+        0.02 * len(live), 0.1 * (len(sample) - len(live) - _FEWEST_VALUES)
+    ):
+        yield column == 0, "of exactly 0, from an analyzer that otherwise stays far from 0"
+
+
+def _frozen(column: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """A day or more of one value, in a signal that otherwise changes from row to row."""
+    frozen = np.zeros(len(column), bool)
+    known = np.flatnonzero(np.isfinite(column))
+    series = column if len(known) == len(column) else column[known]
+    same = series[1:] == series[:-1]
+    edges = np.flatnonzero(np.diff(same, prepend=False, append=False))
+    runs = edges.reshape(-1, 2)
+    runs = runs[runs[:, 1] - runs[:, 0] >= _FROZEN_ROWS]
+    runs = runs[np.diff(times[known[runs]])[:, 0] >= np.timedelta64(1, "D")]
+    others = len(same) - np.diff(runs).sum()
+    if others >= _FROZEN_ROWS and (~same).sum() >= _LIVELY * others:
+        for start, end in runs:
+            frozen[known[start : end + 1]] = True
+    return frozen
