@@ -61,6 +61,31 @@ class ScoreStatus(msgspec.Struct, frozen=True):
     last_lab_time: str | None
 
 
+class RivalStatus(msgspec.Struct, frozen=True):
+    """A model beside the one in service, and both errors on lab results that neither has seen.
+
+    `running` is false while it catches up with the journal, and once it is only kept on disk.
+    """
+
+    model: str
+    running: bool
+    value: float | None = None
+    lab_results: int = 0
+    needed: int = 0
+    rmse: float | None = None
+    rmse_in_service: float | None = None
+
+
+class ModelChange(msgspec.Struct, frozen=True):
+    """`version` rises by one with each change to a sensor's models."""
+
+    version: int
+    time: str
+    text: str
+    by: str
+    why: str
+
+
 class SensorStatus(msgspec.Struct, frozen=True):
     model: str
     target: str
@@ -70,6 +95,9 @@ class SensorStatus(msgspec.Struct, frozen=True):
     reasons: tuple[str, ...]
     alarms: tuple[Alarm, ...]
     score: ScoreStatus
+    shadow: RivalStatus | None = None
+    previous: RivalStatus | None = None
+    last_change: ModelChange | None = None
 
 
 class DeliveryStatus(msgspec.Struct, frozen=True):
