@@ -1,0 +1,83 @@
+"""Forward folds: each scores one period, and is fitted only on the rows before it."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from softsense_agent.errors import SoftsenseError
+from softsense_trainer.reading import Table
+from softsense_trainer.training import TrainOptions
+from softsense_trainer.training.history import (
+    MAX_UNSEEN_LAB_INTERVALS,
+    MIN_RESULTS,
+    UNSEEN_SHARE,
+    History,
+    build_history,
+)
+from softsense_trainer.training.summary import when
+
+DEFAULT_FOLDS = 3
+_MOST_SCORED_SHARE = 0.5
+_MIN_SCORED = 5  # lab results in a fold
+
+
+@dataclass(frozen=True)
+class Fold:
+    number: int
+    start: float
+    earlier: History  # what `train` makes of a file that ends at `start`
+    served: History  # the same inputs, to the end of the scored period
+
+    @property
+    def scored(self) -> int:
+        return int(np.sum(self.served.result_times >= self.start))
+
+
+def make_folds(
+    table: Table, options: TrainOptions, whole: History, count: int | None
+) -> tuple[list[Fold], list[str]]:
+    """Return the folds, and a note on each that had to be skipped."""
+    folds, skipped = [], []
+    for number, (start, end) in enumerate(_periods(whole, count), start=1):
+        try:
+            folds.append(_fold(table, options, number, start, end))
+        except SoftsenseError as error:
+            skipped.append(f"Fold {number} is skipped: before {when(whole, start)}, {error}")
+    if not folds:
+        raise SoftsenseError(f"no fold can be fitted. {skipped[-1]}")
+    return folds, skipped
+
+
+def _periods(whole: History, count: int | None) -> list[tuple[float, float]]:
+    times = whole.result_times
+    share = min(UNSEEN_SHARE * (count or DEFAULT_FOLDS), _MOST_SCORED_SHARE)
+    first = max(int(len(times) * (1 - share)), MIN_RESULTS)
+    room = (len(times) - first) // _MIN_SCORED
+    count = count or max(min(DEFAULT_FOLDS, room), 1)
+    if count > room:
+        raise SoftsenseError(
+            f"'{whole.target}' has {len(times)} results, and each fold needs {_MIN_SCORED} to "
+            f"score after the first {first}. "
+            + (f"Use --folds {room} or fewer." if room else "Compare on a longer history.")
+        )
+    starts = [part.item(0) for part in np.array_split(times[first:], count)]
+    # More results than `train` scores would cost time and change nothing.
+    longest = MAX_UNSEEN_LAB_INTERVALS * max(whole.lab.every, float(np.median(np.diff(times))))
+    ends = [*starts[1:], np.inf]
+    return [(start, min(end, start + longest)) for start, end in zip(starts, ends, strict=True)]
+
+
+def _fold(table: Table, options: TrainOptions, number: int, start: float, end: float) -> Fold:
+    earlier = build_history(_before(table, start), options)
+    settled = msgspec.structs.replace(
+        options, inputs=tuple(column.name for column in earlier.columns)
+    )
+    served = build_history(_before(table, end), settled)
+    return Fold(number, start, earlier, served)
+
+
+def _before(table: Table, time: float) -> Table:
+    frame = table.frame.iloc[: table.seconds.searchsorted(time)]
+    reported = None if table.reported is None else table.reported.reindex(frame.index)
+    return replace(table, frame=frame, reported=reported)

@@ -1,0 +1,144 @@
+"""A comparison's runs, pooled over the folds and ranked."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from softsense_agent.arrays import Floats
+from softsense_agent.sensor.manifest import Scores
+from softsense_trainer.comparison.folds import Fold
+from softsense_trainer.comparison.runs import BASELINES, Run, Trial
+from softsense_trainer.metrics import score
+from softsense_trainer.parallel import Failure
+from softsense_trainer.training import TrainOptions
+from softsense_trainer.training.evaluation import Evaluation
+from softsense_trainer.training.history import History
+from softsense_trainer.training.pipeline import HOLD
+
+_BLOCKS = 10  # neighbouring errors are alike, so whole stretches count as one observation
+_CONFIDENCE = 0.975  # 95%, two-sided
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One method or baseline. A seed's score is over the results of all folds together."""
+
+    name: str
+    seeds: list[int | None]
+    runs: list[list[Run]]  # [seed][fold]
+
+    @cached_property
+    def evaluations(self) -> list[Evaluation]:
+        return [_joined([run.in_service for run in runs]) for runs in self.runs]
+
+    @cached_property
+    def in_service(self) -> list[Scores]:
+        return [score(each.measured, each.estimated) for each in self.evaluations]
+
+    @cached_property
+    def frozen(self) -> list[Scores]:
+        measured = self.evaluations[0].measured
+        return [score(measured, np.concatenate([run.frozen for run in runs])) for runs in self.runs]
+
+    @property
+    def rmse(self) -> float:
+        return float(np.mean([scores.rmse for scores in self.in_service]))
+
+    @property
+    def fold_rmse(self) -> list[float]:
+        errors = [[_rmse(run.in_service) for run in runs] for runs in self.runs]
+        means: list[float] = np.mean(errors, axis=0).tolist()
+        return means
+
+    @property
+    def coverage(self) -> float:
+        return float(np.mean([each.coverage for each in self.evaluations]))
+
+    @property
+    def search_evaluations(self) -> float:
+        return float(np.mean([run.evaluations for runs in self.runs for run in runs]))
+
+    @property
+    def seconds(self) -> float:
+        return float(np.mean([run.seconds for runs in self.runs for run in runs]))
+
+    @property
+    def middle_seed(self) -> int:
+        """Where the seed with the median error is: figures show a usual fit, not the luckiest."""
+        return int(np.argsort([scores.rmse for scores in self.in_service])[len(self.runs) // 2])
+
+    def clearly_beats(self, other: "Standing") -> bool:
+        """A paired t-test on squared errors, averaged over the seeds and over stretches of time."""
+        gains = other._squared_errors() - self._squared_errors()
+        blocks = [block.mean() for block in np.array_split(gains, min(_BLOCKS, len(gains)))]
+        margin = stdtrit(len(blocks) - 1, _CONFIDENCE) * np.std(blocks, ddof=1) / len(blocks) ** 0.5
+        return bool(np.mean(blocks) > margin)
+
+    def _squared_errors(self) -> Floats:
+        squares = [(each.measured - each.estimated) ** 2 for each in self.evaluations]
+        mean: Floats = np.mean(squares, axis=0)
+        return mean
+
+
+@dataclass(frozen=True)
+class Comparison:
+    history: History
+    folds: list[Fold]
+    options: TrainOptions
+    seeds: list[int]
+    outcomes: dict[Trial, Run | Failure]
+    notes: list[str]
+
+    @cached_property
+    def methods(self) -> list[Standing]:
+        """The best first."""
+        fitted = (each for name, each in self._standings.items() if name not in BASELINES)
+        return sorted(fitted, key=lambda each: each.rmse)
+
+    @cached_property
+    def baselines(self) -> dict[str, Standing]:
+        fitted = {name: each for name, each in self._standings.items() if name in BASELINES}
+        held = [_holding(run) for run in self.methods[0].runs[0]]
+        return fitted | {HOLD: Standing(HOLD, [None], [held])}
+
+    @property
+    def ranking(self) -> list[Standing]:
+        return sorted([*self.baselines.values(), *self.methods], key=lambda each: each.rmse)
+
+    @property
+    def failures(self) -> dict[Trial, Failure]:
+        return {trial: each for trial, each in self.outcomes.items() if isinstance(each, Failure)}
+
+    @cached_property
+    def _standings(self) -> dict[str, Standing]:
+        """A seed that failed on any fold is left out, so that all are scored on the same rows."""
+        runs: dict[tuple[str, int | None], list[Run]] = {}
+        for trial, outcome in self.outcomes.items():
+            if isinstance(outcome, Run):
+                runs.setdefault((trial.method, trial.seed), []).append(outcome)
+        complete: dict[str, list[int | None]] = {}
+        for (name, seed), by_fold in runs.items():
+            if len(by_fold) == len(self.folds):
+                complete.setdefault(name, []).append(seed)
+        return {
+            name: Standing(name, seeds, [runs[name, seed] for seed in seeds])
+            for name, seeds in complete.items()
+        }
+
+
+def _holding(run: Run) -> Run:
+    held = run.in_service.held
+    unknown = np.full_like(held, np.nan)
+    evaluation = replace(run.in_service, estimated=held, low=unknown, high=unknown)
+    return Run(evaluation, held, 0, 0.0, np.zeros(0), np.zeros((0, 2)))
+
+
+def _joined(parts: list[Evaluation]) -> Evaluation:
+    names = [field.name for field in fields(Evaluation)]
+    return Evaluation(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def _rmse(evaluation: Evaluation) -> float:
+    return score(evaluation.measured, evaluation.estimated).rmse

@@ -1,0 +1,58 @@
+"""The report on a comparison of methods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softsense_trainer.comparison import Comparison, Standing, summary
+from softsense_trainer.reading import Table
+from softsense_trainer.report import figures
+from softsense_trainer.report.chart import Chart
+from softsense_trainer.report.page import render
+from softsense_trainer.training.pipeline import HOLD
+from softsense_trainer.training.summary import SCORE_COLUMNS, when
+
+_LONGEST_BAR = 2.5  # times the error of holding: a wild method must not flatten the others
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """One method's figures."""
+
+    standing: Standing
+    seed: int | None
+    wide: list[Chart]
+    small: list[Chart]
+
+
+def comparison_report(comparison: Comparison, table: Table) -> str:
+    history, hold = comparison.history, comparison.baselines[HOLD]
+    worst = max(each.rmse for row in comparison.ranking for each in [*row.in_service, *row.frozen])
+    periods = [(fold.start, fold.served.result_times.item(-1)) for fold in comparison.folds]
+    caption = "Each shaded period is scored by models fitted on all that came before it."
+    return render(
+        "comparison.html",
+        comparison=comparison,
+        history=history,
+        summary=summary,
+        score_columns=SCORE_COLUMNS,
+        hold=hold,
+        full_bar=min(worst, _LONGEST_BAR * hold.rmse or worst) or 1.0,
+        whole_history=figures.whole_history(history, periods, caption),
+        periods=[(when(history, start), when(history, end)) for start, end in periods],
+        portraits=[_portrait(comparison, each) for each in comparison.methods],
+        reading_notes=table.notes.summary(),
+    )
+
+
+def _portrait(comparison: Comparison, standing: Standing) -> Portrait:
+    history, middle = comparison.history, standing.middle_seed
+    unseen, runs = standing.evaluations[middle], standing.runs[middle]
+    frozen = np.concatenate([run.frozen for run in runs])
+    small = [
+        figures.scatter(history, unseen),
+        figures.search([by_fold[-1].search_history for by_fold in standing.runs]),
+        figures.refiner(history, runs[-1].refine_history),
+    ]
+    wide = [figures.over_time(history, unseen, frozen), figures.errors_over_time(history, unseen)]
+    return Portrait(standing, standing.seeds[middle], wide, [chart for chart in small if chart])

@@ -1,0 +1,78 @@
+"""The report on one trained model."""
+
+import json
+from functools import partial
+
+import numpy as np
+
+from softsense_agent.sensor import Model
+from softsense_trainer.metrics import format_number
+from softsense_trainer.reading import Table
+from softsense_trainer.report import figures
+from softsense_trainer.report.chart import Chart
+from softsense_trainer.report.page import render
+from softsense_trainer.training import Trained, summary
+from softsense_trainer.training.calibration import head_weights
+from softsense_trainer.training.heads import DroppedValue
+from softsense_trainer.training.pipeline import HOLD, MODEL
+
+_LARGEST_ERRORS = 5
+
+
+def training_report(trained: Trained, table: Table) -> str:
+    history, manifest, unseen, fit = trained.history, trained.manifest, trained.unseen, trained.fit
+    weights = zip(manifest.heads, head_weights(manifest.correction).tolist(), strict=True)
+    convergence = [
+        figures.search([fit.search_history]),
+        figures.refiner(history, fit.refine_history),
+        figures.hidden_sizes(history, fit.hidden_errors),
+    ]
+    return render(
+        "training.html",
+        trained=trained,
+        history=history,
+        manifest=manifest,
+        model_id=Model(trained.data).id,
+        summary=summary,
+        figures=figures,
+        when=partial(summary.when, history),
+        model=manifest.training.scores[MODEL],
+        hold=manifest.training.scores[HOLD],
+        largest_errors=_largest_errors(trained),
+        heads=sorted(weights, key=lambda head: -head[1]),
+        whole_history=_whole_history(trained),
+        convergence=[chart for chart in convergence if chart],
+        outliers=_by_column(fit.outliers),
+        reading_notes=table.notes.summary(),
+        recipe=json.dumps(manifest.training.recipe, ensure_ascii=False),
+    )
+
+
+def _whole_history(trained: Trained) -> Chart:
+    examples, times = trained.fit.examples, trained.unseen.times
+    chart = figures.whole_history(
+        trained.history,
+        [(times.item(0), times.item(-1))],
+        "The saved model was fitted on all of these results, so this fit flatters it. "
+        "The scores above are from a fit that stopped where the shading starts.",
+    )
+    fitted = trained.fit.heads.predict(examples.x) @ head_weights(trained.manifest.correction)
+    chart.line(examples.times, fitted, "frozen", "fitted, with no lab correction")
+    return chart
+
+
+def _largest_errors(trained: Trained) -> list[list[str]]:
+    unseen = trained.unseen
+    numbers = np.column_stack([unseen.measured, unseen.estimated, unseen.held])
+    worst = np.argsort(-np.abs(unseen.measured - unseen.estimated))[:_LARGEST_ERRORS]
+    return [
+        [summary.when(trained.history, unseen.times[row]), *map(format_number, numbers[row])]
+        for row in np.sort(worst)
+    ]
+
+
+def _by_column(outliers: tuple[DroppedValue, ...]) -> dict[str, list[DroppedValue]]:
+    columns: dict[str, list[DroppedValue]] = {}
+    for each in outliers:
+        columns.setdefault(each.column, []).append(each)
+    return columns
