@@ -74,14 +74,21 @@ def _read_once(sources: Sequence[HeldSource], wait: float) -> list[ProbedLink]:
     began = time.monotonic()
     for source in sources:
         source.request()
-    streams = [source for source in sources if not isinstance(source, PolledSource)]
-    while time.monotonic() < began + wait and any(map(_still_listening, streams)):
-        time.sleep(0.02)
+    for source in sources:
+        source.collect(began + _LONGEST_POLL)
+    while time.monotonic() < began + wait and (unfinished := [*filter(_needs_time, sources)]):
+        time.sleep(0.1)
+        for source in unfinished:
+            source.request()
+            source.collect(began + _LONGEST_POLL)
     return [_describe(source, began + _LONGEST_POLL) for source in sources]
 
 
-def _still_listening(source: HeldSource) -> bool:
-    return len(source.raw) < len(source.units) and not source.is_down
+def _needs_time(source: HeldSource) -> bool:
+    if isinstance(source, ModbusSource):  # one read cannot show that a heartbeat changes
+        return any(device.decoder.frozen for device in source.devices)
+    unheard = len(source.raw) < len(source.units)
+    return unheard and not source.is_down and not isinstance(source, PolledSource)
 
 
 def _describe(source: HeldSource, deadline: float) -> ProbedLink:

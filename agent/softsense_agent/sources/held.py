@@ -5,11 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from softsense_agent.clock import Clock
 from softsense_agent.durations import MINUTE, format_duration
-from softsense_agent.quality import Quality, Reason
+from softsense_agent.quality import Quality
 from softsense_agent.sources.base import Reading
-from softsense_agent.sources.signal import NO_REPLY
+from softsense_agent.sources.signal import NO_REPLY, STALE
 
-_STALE = Reading.bad(Reason.STALE)
 _FURTHEST_AHEAD = 5 * MINUTE
 
 
@@ -41,7 +40,7 @@ class Held:
             return None
         if not expired:
             return None  # a backlog that is sent between current values
-        self.fail(_STALE)
+        self.fail(STALE)
         side = "in the past" if age > 0 else "in the future"
         return f"the value is dated {format_duration(abs(age))} {side}. Check both clocks"
 
@@ -54,7 +53,7 @@ class Held:
         if taken_at >= asked_at or now - taken_at <= self.max_age:
             return readings
         return {
-            name: reading if reading.quality is Quality.BAD else _STALE
+            name: reading if reading.quality is Quality.BAD else STALE
             for name, reading in readings.items()
         }
 

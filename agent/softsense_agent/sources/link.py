@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from softsense_agent.settings import Seconds, Settings
 
 _SERIAL_SCHEMES = ("rtu", "ascii", "serial")
+_ADDRESS = re.compile(r"(\[[\w:.%]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:\d+)?/?", re.ASCII)
 _LONGEST_TIMEOUT = 120.0
 
 
@@ -51,7 +52,6 @@ class LinkSettings(Settings, frozen=True, kw_only=True):
         check_max_age(self.max_age)
 
     def link(self) -> Link:
-        """The place alone; `share_links` adds the baud rate and format."""
         scheme, _, rest = self.url.strip().partition("://")
         scheme = scheme.lower()
         if rest and any(example.startswith(f"{scheme}://") for example in self.EXAMPLE_URLS):
@@ -59,7 +59,13 @@ class LinkSettings(Settings, frozen=True, kw_only=True):
                 if address := split_address(rest, self.DEFAULT_PORT):
                     return Link(self.url, scheme, host=address[0], port=address[1])
             elif re.fullmatch(r"/.+|COM\d+", rest):
-                return Link(self.url, scheme, path=rest)
+                return Link(
+                    self.url,
+                    scheme,
+                    rest,
+                    baud=self.baud or 9600,
+                    format=(self.format or "8N1").upper(),
+                )
         raise ValueError(
             f"'{self.url}' is not a url for this table. "
             f"Write it like one of: {', '.join(self.EXAMPLE_URLS)}."
@@ -72,11 +78,11 @@ Table = TypeVar("Table", bound=LinkSettings)
 def split_address(text: str, default_port: int | None = None) -> tuple[str, int] | None:
     """Return the host and port of "host:port", or None if it is not that."""
     try:
-        parts = urlsplit(f"//{text.removesuffix('/')}")
+        parts = urlsplit(f"//{text}")
         port = default_port if parts.port is None else parts.port
     except ValueError:
         return None
-    if not parts.hostname or port is None or re.search(r"[/?#@\s]", text.removesuffix("/")):
+    if not parts.hostname or port is None or not _ADDRESS.fullmatch(text):
         return None
     return parts.hostname, port
 

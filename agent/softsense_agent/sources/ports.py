@@ -53,9 +53,7 @@ def describe_failure(error: OSError) -> str:
 
 class TcpPort:
     def __init__(self, link: Link, timeout: float) -> None:
-        # As bytes, the host needs no IDNA codec, which would cost a megabyte.
-        host = link.host.encode() if link.host.isascii() else link.host
-        self._socket = socket.create_connection((host, link.port), timeout)  # type: ignore[arg-type]
+        self._socket = socket.create_connection((link.host, link.port), timeout)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.settimeout(_SLICE)
 

@@ -14,6 +14,7 @@ Converter = Callable[[float], Reading]
 
 NO_REPLY = Reading.bad(Reason.NO_REPLY)
 NO_VALUE = Reading.bad(Reason.NO_VALUE)
+STALE = Reading.bad(Reason.STALE)
 UNDECODED = Reading.bad(Reason.UNDECODED)
 BAD_STATUS = Reading.bad(Reason.DEVICE_STATUS)
 OUT_OF_RANGE = Reading.bad(Reason.OUT_OF_RANGE)

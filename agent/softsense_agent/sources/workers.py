@@ -128,6 +128,10 @@ class ThreadedSource(HeldSource, ABC):
     def _close(self) -> None:
         self._connected = False
 
+    def _recover(self, error: Exception) -> None:
+        self._fail_link(f"unexpected error: {error!r}")
+        self._close()
+
     def _run(self) -> None:
         logged = False
         while not self._stopping.is_set():
@@ -138,8 +142,7 @@ class ThreadedSource(HeldSource, ABC):
                 if not logged:
                     _log.exception("%s: unexpected error", self.name)
                 logged = True
-                self._fail_link(f"unexpected error: {error!r}")
-                self._close()
+                self._recover(error)
                 self._stopping.wait(0.1)
         self._close()
 
@@ -184,11 +187,13 @@ class PolledSource(ThreadedSource):
     def _step(self) -> None:
         self._requests.get()
         self._serving = self._asked
-        try:
-            if not self._stopping.is_set():
-                self._poll()
-        finally:
-            self._release_cycle()
+        if not self._stopping.is_set():
+            self._poll()
+        self._release_cycle()
+
+    def _recover(self, error: Exception) -> None:
+        super()._recover(error)
+        self._release_cycle()
 
     def _release_cycle(self) -> None:
         if self._answered < self._serving:

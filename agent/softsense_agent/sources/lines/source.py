@@ -7,7 +7,6 @@ from softsense_agent.sources.held import streamed_max_age
 from softsense_agent.sources.lines.parsing import LineParser
 from softsense_agent.sources.lines.settings import LinesSettings
 from softsense_agent.sources.lines.splitting import SETTLING_TIME, LineSplitter
-from softsense_agent.sources.link import share_links
 from softsense_agent.sources.ports import Port, describe_failure, open_port, receive_until
 from softsense_agent.sources.signal import NO_REPLY, UNDECODED
 from softsense_agent.sources.stream import StreamSource
@@ -40,7 +39,7 @@ class _LineTaker(HeldSource):
 
 class StreamedLines(_LineTaker, StreamSource):
     def __init__(self, table: LinesSettings, clock: Clock, period: float) -> None:
-        super().__init__(share_links([table])[0][0], table.signals, clock)
+        super().__init__(table.link(), table.signals, clock)
         self._table = table
         self._parser = LineParser(table)
         max_age = streamed_max_age(table.max_age, period, _USUAL_MAX_AGE)
@@ -61,7 +60,7 @@ class PolledLines(_LineTaker, PolledSource):
     def __init__(self, table: LinesSettings, clock: Clock, period: float) -> None:
         super().__init__(table.url, table.signals, clock)
         self._table = table
-        self._link = share_links([table])[0][0]
+        self._link = table.link()
         self._parser = LineParser(table)
         self._port: Port | None = None
         self._splitter: LineSplitter

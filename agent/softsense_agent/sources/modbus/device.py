@@ -1,14 +1,14 @@
-"""One device on a bus: reads its blocks, and turns their numbers into readings."""
+"""One device on a bus: reads its blocks, and holds its readings."""
 
 import math
-from collections.abc import Sequence
 
 from softsense_agent.clock import Clock
 from softsense_agent.quality import Reason
 from softsense_agent.sources.base import Reading
 from softsense_agent.sources.held import Held
 from softsense_agent.sources.modbus.blocks import Block, plan_blocks
-from softsense_agent.sources.modbus.fields import FUNCTIONS, Field
+from softsense_agent.sources.modbus.decoding import Decoder
+from softsense_agent.sources.modbus.fields import FUNCTIONS
 from softsense_agent.sources.modbus.master import (
     ILLEGAL_ADDRESS,
     ILLEGAL_VALUE,
@@ -18,20 +18,13 @@ from softsense_agent.sources.modbus.master import (
     Refused,
     Request,
 )
-from softsense_agent.sources.modbus.settings import ModbusSettings, RegisterSettings, StatusSettings
-from softsense_agent.sources.signal import (
-    NO_REPLY,
-    UNDECODED,
-    Converter,
-    as_tuple,
-    gated,
-)
+from softsense_agent.sources.modbus.settings import ModbusSettings
+from softsense_agent.sources.signal import NO_REPLY, UNDECODED
 
 _REFUSED = Reading.bad(Reason.DEVICE_ERROR)
 # Blocks that were split to get round a refusal are tried whole again after this many seconds.
 _REJOIN_AFTER = 600.0
-# A float in the wrong byte order is often tiny (7.25 reads as 2e-41), and passes a range around 0.
-_TINY = 1e-20
+_MOST_FAILURES_SHOWN = 3
 
 
 class Device:
@@ -39,31 +32,15 @@ class Device:
         self.table = table
         self.id = 1 if table.device_id is None else table.device_id
         self.held = Held(table.signals, table.max_age or period)
+        self.decoder = Decoder(table)
         self.problem: str | None = None
         self.silences = 0
         self.retry_at = -math.inf
         self._clock = clock
-        signals = table.signals.items()
-        fields = {name: signal.field(table.order) for name, signal in signals}
-        statuses = {name: self.statuses(signal) for name, signal in signals}
-        status_fields = [s.field(table.order) for some in statuses.values() for s in some]
-        slots = {field: i for i, field in enumerate(sorted({*fields.values(), *status_fields}))}
-        self._planned = plan_blocks(slots, table.max_registers, table.max_gap)
+        self._planned = plan_blocks(self.decoder.fields, table.max_registers, table.max_gap)
         self.blocks = list(self._planned)
         self._rejoin_at = math.inf
-        self._numbers: list[float] = [math.nan] * len(slots)
-        self._signals = [
-            (name, slots[fields[name]], _converter(signal, fields[name]))
-            for name, signal in signals
-        ]
-        self._gates = [
-            (name, slots[status.field(table.order)], status.judge())
-            for name, some in statuses.items()
-            for status in some
-        ]
-
-    def statuses(self, signal: RegisterSettings) -> Sequence[StatusSettings]:
-        return *as_tuple(self.table.status), *as_tuple(signal.status)
+        self._numbers: list[float] = [math.nan] * len(self.decoder.fields)
 
     def poll(self, master: Master, timeout: float) -> bool:
         """Read every block and hold the readings. Return whether the device answered."""
@@ -92,8 +69,7 @@ class Device:
                     return False
             if first_answer is None:
                 first_answer = self._clock.monotonic()
-        self.problem = "; ".join(self._describe(*f) for f in list(failures.items())[:3]) or None
-        self.held.put(self._readings(failures), first_answer or -math.inf)
+        self._hold(failures, first_answer or -math.inf)
         return True
 
     def _read(self, master: Master, block: Block, timeout: float) -> None:
@@ -111,17 +87,16 @@ class Device:
             self._rejoin_at = self._clock.monotonic() + _REJOIN_AFTER
         return halves
 
-    def _readings(self, failures: dict[Block, ReadError]) -> dict[str, Reading]:
-        numbers = self._numbers
+    def _hold(self, failures: dict[Block, ReadError], taken_at: float) -> None:
         unread: dict[int, Reading] = {}
+        problems = []
         for block, error in failures.items():
-            unread |= dict.fromkeys(range(len(numbers))[block.slots], _reading_for(error))
-        readings = {name: convert(numbers[slot]) for name, slot, convert in self._signals}
-        if unread:
-            readings |= {name: unread[slot] for name, slot, _ in self._signals if slot in unread}
-        for name, slot, judge in self._gates:
-            readings[name] = unread.get(slot) or gated(readings[name], judge(numbers[slot]))
-        return readings
+            unread |= dict.fromkeys(range(block.slots.start, block.slots.stop), _reading_for(error))
+            problems.append(self._describe(block, error))
+        self.held.put(self.decoder.readings(self._numbers, unread, taken_at), taken_at)
+        if self.decoder.frozen:
+            problems.append(f"device {self.id}: its heartbeat is not changing")
+        self.problem = "; ".join(problems[:_MOST_FAILURES_SHOWN]) or None
 
     def _describe(self, block: Block, error: ReadError) -> str:
         problem = f"device {self.id}, {block}: {error}"
@@ -134,13 +109,3 @@ def _reading_for(error: ReadError) -> Reading:
     if isinstance(error, Refused):
         return _REFUSED
     return UNDECODED if isinstance(error, Garbled) else NO_REPLY
-
-
-def _converter(signal: RegisterSettings, field: Field) -> Converter:
-    convert, bit = signal.converter(), signal.bit
-    if bit is not None:
-        return lambda number: convert(number >> bit & 1 if isinstance(number, int) else number)
-    if not field.type.startswith("float"):
-        return convert
-    tiny = convert(0.0) if signal.tiny_is_zero else UNDECODED
-    return lambda number: tiny if -_TINY < number < _TINY and number else convert(number)

@@ -5,7 +5,7 @@ from softsense_agent.sources.base import Reading
 from softsense_agent.sources.modbus.blocks import Block
 from softsense_agent.sources.modbus.device import Device
 from softsense_agent.sources.modbus.fields import BIT_TABLES, ORDERS, Field, describe_span
-from softsense_agent.sources.modbus.settings import RegisterSettings
+from softsense_agent.sources.modbus.registers import RegisterSettings
 
 _SUSPECT_REASONS = (Reason.OUT_OF_RANGE, Reason.UNDECODED, Reason.NO_VALUE)
 # Where no range is configured, what analyzers send lies between these, or is 0.
@@ -20,7 +20,7 @@ def notes(device: Device, name: str, reading: Reading) -> list[str]:
     """Say which status objects to a value, and what other byte orders make of an odd one."""
     signal = device.table.signals[name]
     found = []
-    for status in device.statuses(signal):
+    for status in device.decoder.statuses(signal):
         field = status.field(device.table.order)
         if (data := _data(device, field)) and status.judge()(field.decode(data)) != Quality.GOOD:
             found.append(f"its status is not good: {_show(device, field)}")

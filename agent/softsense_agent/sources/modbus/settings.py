@@ -1,136 +1,19 @@
 """The [[modbus]] table: one device and its signals."""
 
-import struct
-from collections.abc import Callable, Collection
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Self
 
-from msgspec.structs import replace
-
-from softsense_agent.errors import suggestion
-from softsense_agent.quality import Quality
-from softsense_agent.settings import Seconds, Settings
+from softsense_agent.settings import Seconds
 from softsense_agent.sources.link import LinkSettings, check_signals, check_timeout
 from softsense_agent.sources.modbus.fields import (
-    BIT_TABLES,
-    FUNCTIONS,
     MOST_REGISTERS,
-    ORDER_ALIASES,
-    ORDERS,
-    TYPE_CODES,
-    Field,
 )
-from softsense_agent.sources.profiles import Profile, filled, profile_for
-from softsense_agent.sources.signal import SignalSettings, as_tuple
-
-
-class StatusSettings(Settings, frozen=True, kw_only=True):
-    """A register or bit that says whether a value is a measurement."""
-
-    holding: int | None = None
-    input: int | None = None
-    coil: int | None = None
-    discrete: int | None = None
-    type: str | None = None
-    order: str | None = None
-    bit: int | None = None
-    mask: int | None = None
-    good: int | tuple[int, ...]
-    uncertain: int | tuple[int, ...] = ()
-    otherwise: Literal["bad", "uncertain"] = "bad"
-
-    def __post_init__(self) -> None:
-        field = self.field()
-        if field.type.startswith("float") and (self.bit, self.mask) != (None, None):
-            raise ValueError("a float has no bits to pick. Use an integer type.")
-        if self.mask is not None and self.bit is not None:
-            raise ValueError("a status takes bit or mask, not both.")
-        if self.mask is not None and not 0 < self.mask < 1 << 16 * field.words:
-            raise ValueError(f"the mask {self.mask:#x} does not fit a {field.type}.")
-        for value in (*as_tuple(self.good), *as_tuple(self.uncertain)):
-            if self._mask() and value << self._shift() & ~self._mask():
-                raise ValueError(
-                    f"this status can never be {value}. Its bits are shifted down before they "
-                    "are compared: with mask = 0xF0, the register 0x10 is the status 1."
-                )
-
-    def field(self, device_order: str | None = None) -> Field:
-        return _field_of(self, self.type or "uint16", device_order)
-
-    def judge(self) -> Callable[[float], Quality]:
-        """Return what turns the register into a quality."""
-        known: dict[float, Quality] = dict.fromkeys(as_tuple(self.uncertain), Quality.UNCERTAIN)
-        known |= dict.fromkeys(as_tuple(self.good), Quality.GOOD)
-        otherwise, mask, shift = Quality(self.otherwise), self._mask(), self._shift()
-        if mask:
-            return lambda number: known.get((int(number) & mask) >> shift, otherwise)
-        return lambda number: known.get(number, otherwise)
-
-    def _mask(self) -> int:
-        return self.mask or (0 if self.bit is None else 1 << self.bit)
-
-    def _shift(self) -> int:
-        return (self._mask() & -self._mask()).bit_length() - 1
-
-
-class RegisterSettings(SignalSettings, frozen=True, kw_only=True):
-    """One signal of a Modbus device."""
-
-    holding: int | None = None
-    input: int | None = None
-    coil: int | None = None
-    discrete: int | None = None
-    type: str | None = None
-    order: str | None = None
-    bit: int | None = None
-    status: StatusSettings | tuple[StatusSettings, ...] = ()
-    tiny_is_zero: bool = False
-    point: str | None = None
-    channel: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.point is None:
-            if self.channel is not None:
-                raise ValueError("channel goes with the point of a profile. Add point.")
-            self.markers()
-
-    def field(self, device_order: str | None = None) -> Field:
-        is_bit = (self.bit, self.coil, self.discrete) != (None, None, None)
-        return _field_of(self, self.type or ("uint16" if is_bit else None), device_order)
-
-    def markers(self) -> Collection[float]:
-        field = self.field()
-        if field.type.startswith("float"):
-            return [_as_sent(field, marker) for marker in super().markers()]
-        size = 1 << 16 * field.words
-        lowest = -size // 2 if field.type.startswith("int") else 0
-        if self.no_value is None:
-            # An integer at the end of its scale is a marker or an overflow, never a measurement.
-            return (lowest, lowest + size - 1) if lowest else (size - 1,)
-        for marker in super().markers():
-            if marker % 1 or not -size // 2 <= marker < size:
-                raise ValueError(
-                    f"a {field.type} cannot hold the no_value {marker}. "
-                    "Give it as the device sends it, before scale and offset."
-                )
-        return [(int(marker) - lowest) % size + lowest for marker in super().markers()]
-
-    def resolved(self, profile: Profile | None) -> Self:
-        if self.point is None:
-            return self
-        if profile is None:
-            raise ValueError(f"the point '{self.point}' needs a profile in its [[modbus]] table.")
-        channel = 1 if self.channel is None and profile.channels == 1 else self.channel
-        if channel is None or not 1 <= channel <= profile.channels:
-            raise ValueError(
-                f"the point '{self.point}' needs a channel from 1 to {profile.channels}."
-            )
-        point = _moved(profile.point(self.point), (channel - 1) * profile.channel_step)
-        signal = filled(self, point, point=None, channel=None)
-        if self.status:  # the user's status adds to the profile's
-            theirs = filled(replace(signal, status=()), point).status
-            signal = replace(signal, status=(*as_tuple(theirs), *as_tuple(self.status)))
-        return signal
+from softsense_agent.sources.modbus.registers import (
+    HeartbeatSettings,
+    RegisterSettings,
+    StatusSettings,
+    canonical_order,
+)
+from softsense_agent.sources.profiles import filled, profile_for
 
 
 class ModbusSettings(LinkSettings, frozen=True, kw_only=True):
@@ -152,12 +35,14 @@ class ModbusSettings(LinkSettings, frozen=True, kw_only=True):
     max_registers: int = MOST_REGISTERS
     max_gap: int = 0
     status: StatusSettings | tuple[StatusSettings, ...] = ()
+    settle: Seconds = Seconds(0.0)
+    heartbeat: HeartbeatSettings | None = None
     signals: dict[str, RegisterSettings]
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_timeout(self.timeout)
-        _canonical_order(self.order)
+        canonical_order(self.order)
         check_signals("modbus", self.signals)
         lowest = 0 if self.link().scheme == "tcp" else 1  # on a serial bus, 0 is a broadcast
         if self.device_id is not None and not lowest <= self.device_id <= 255:
@@ -179,52 +64,3 @@ class ModbusSettings(LinkSettings, frozen=True, kw_only=True):
                 raise ValueError(f"this profile needs {key} in its table, as set on the device.")
         signals = {name: signal.resolved(profile) for name, signal in self.signals.items()}
         return filled(self, profile.defaults, signals=signals, profile=None) if profile else self
-
-
-def _field_of(
-    place: StatusSettings | RegisterSettings, type_name: str | None, device_order: str | None
-) -> Field:
-    tables = [table for table in FUNCTIONS if getattr(place, table) is not None]
-    if len(tables) != 1:
-        raise ValueError("give exactly one of holding, input, coil and discrete, with an address.")
-    if type_name is None:
-        raise ValueError(f"say what type the registers hold: {', '.join(TYPE_CODES)}.")
-    if type_name not in TYPE_CODES:
-        raise ValueError(f"'{type_name}' is not a type. {suggestion(type_name, TYPE_CODES)}")
-    field = Field(tables[0], getattr(place, tables[0]), type_name)
-    if field.table in BIT_TABLES and (place.type, place.order, place.bit) != (None, None, None):
-        raise ValueError(f"a {field.table} is one bit. Remove type, order and bit.")
-    if field.address < 0 or field.end > 65536:
-        raise ValueError(
-            f"{field.table} {field.address} is outside 0-65535. Addresses are as sent on the "
-            "wire: a manual's 400001 is holding 0."
-        )
-    bits = 0 if type_name.startswith("float") else 16 * field.words
-    if place.bit is not None and not 0 <= place.bit < bits:
-        raise ValueError(f"a {type_name} has no bit {place.bit}. Bit 0 is an integer's lowest.")
-    # A device's order is about values that span registers; a lone register is high byte first.
-    order = place.order or (device_order if field.words > 1 else None)
-    return field._replace(order=_canonical_order(order))
-
-
-def _canonical_order(order: str | None) -> str:
-    name = (order or "ABCD").upper()
-    if name not in ORDERS and name not in ORDER_ALIASES:
-        raise ValueError(f"'{order}' is not a byte order. Choose from: {', '.join(ORDERS)}.")
-    return ORDER_ALIASES.get(name, name)
-
-
-def _as_sent(field: Field, number: float) -> float:
-    """Round as the device does, for a float32 cannot hold -999.9 exactly."""
-    try:
-        return field.decode(struct.pack(f">{field.code}", number))
-    except (OverflowError, struct.error):
-        raise ValueError(f"a {field.type} cannot hold the no_value {number}.") from None
-
-
-def _moved(place: dict[str, Any], registers: int) -> dict[str, Any]:
-    """Return a profile's point, with its statuses, that many registers further on."""
-    moved = {key: value + registers if key in FUNCTIONS else value for key, value in place.items()}
-    if "status" in place:
-        moved["status"] = [_moved(status, registers) for status in place["status"]]
-    return moved

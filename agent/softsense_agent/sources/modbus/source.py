@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 
 from softsense_agent.clock import Clock
-from softsense_agent.durations import format_duration
 from softsense_agent.sources.link import Link
 from softsense_agent.sources.modbus.device import Device
 from softsense_agent.sources.modbus.master import LinkDown, Master
@@ -14,6 +13,7 @@ from softsense_agent.sources.workers import DEAD_AFTER, PolledSource
 
 LONGEST_BACK_OFF = 30.0
 _SHORTEST_RETRY = 0.1
+_TOO_SLOW = "the bus is slower than the cycle, so readings go stale. Raise period, or max_age."
 
 
 class ModbusSource(PolledSource):
@@ -72,14 +72,9 @@ class ModbusSource(PolledSource):
         self._report(device, device.problem)
 
     def _check_pace(self, began: float, tolerance: float | None) -> None:
-        took = self._clock.monotonic() - began
-        problem = None
-        if tolerance and took > tolerance and not any(d.problem for d in self.devices):
-            problem = (
-                f"reading the bus took {format_duration(took)}, so readings go stale. "
-                "Raise period, or max_age."
-            )
-        self._report("pace", problem)
+        overtaken = self._asked > self._serving and not any(one.problem for one in self.devices)
+        too_slow = overtaken and tolerance and self._clock.monotonic() - began > tolerance
+        self._report("pace", _TOO_SLOW if too_slow else None)
 
     def _close(self) -> None:
         super()._close()

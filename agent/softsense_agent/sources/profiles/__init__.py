@@ -9,6 +9,7 @@ import msgspec
 
 from softsense_agent.errors import suggestion
 from softsense_agent.settings import Settings
+from softsense_agent.sources.signal import as_tuple
 
 _FOLDER = Path(__file__).parent
 
@@ -53,8 +54,15 @@ def profile_for(table: str, name: str) -> Profile:
 
 
 def filled(settings: S, defaults: dict[str, Any], **changes: Any) -> S:
-    """Return the settings with a profile's values for the keys that the user left out."""
+    """Return the settings with a profile's values for the keys that the user left out.
+
+    A user's status adds to the profile's, lest it switch off a guard unseen.
+    """
     for field in msgspec.structs.fields(settings):
-        if field.name in defaults and getattr(settings, field.name) is field.default:
-            changes.setdefault(field.name, msgspec.convert(defaults[field.name], field.type))
+        if field.name in defaults:
+            own, theirs = getattr(settings, field.name), defaults[field.name]
+            if field.name == "status":
+                changes["status"] = (*msgspec.convert(theirs, field.type), *as_tuple(own))
+            elif own is field.default:
+                changes[field.name] = msgspec.convert(theirs, field.type)
     return msgspec.structs.replace(settings, **changes)

@@ -1,0 +1,78 @@
+"""From the numbers in a device's registers to readings that its statuses vouch for."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from softsense_agent.quality import Quality
+from softsense_agent.sources.base import Reading
+from softsense_agent.sources.modbus.fields import Field
+from softsense_agent.sources.modbus.registers import RegisterSettings, StatusSettings
+from softsense_agent.sources.modbus.settings import ModbusSettings
+from softsense_agent.sources.signal import STALE, UNDECODED, Converter, as_tuple, gated
+
+# A float in the wrong byte order is often tiny (7.25 reads as 2e-41), and passes a range around 0.
+_TINY = 1e-20
+
+
+class Decoder:
+    """A number's slot is the place of its field in `fields`."""
+
+    def __init__(self, table: ModbusSettings) -> None:
+        self._table = table
+        order, signals = table.order, table.signals.items()
+        values = [(name, signal.field(order), signal) for name, signal in signals]
+        gates = [(name, s.field(order), s) for name, one in signals for s in self.statuses(one)]
+        beat = [table.heartbeat.field(order)] if table.heartbeat else []
+        self.fields = sorted({*(field for _, field, _ in (*values, *gates)), *beat})
+        slots = {field: slot for slot, field in enumerate(self.fields)}
+        self._values = [(name, slots[f], _converter(signal, f)) for name, f, signal in values]
+        self._gates = [(name, slots[field], status.judge()) for name, field, status in gates]
+        self._settled_at = dict.fromkeys(table.signals, -math.inf)
+        self._beat_slot = slots[beat[0]] if beat else None
+        self._last_beat = math.nan
+        self._beat_at = -math.inf
+        self.frozen = False
+
+    def statuses(self, signal: RegisterSettings) -> Sequence[StatusSettings]:
+        return *as_tuple(self._table.status), *as_tuple(signal.status)
+
+    def readings(
+        self, numbers: Sequence[float], unread: Mapping[int, Reading], now: float
+    ) -> dict[str, Reading]:
+        """`unread` holds the bad reading for each slot whose number is left from an older poll."""
+        readings = {name: convert(numbers[slot]) for name, slot, convert in self._values}
+        if unread:
+            readings |= {name: unread[slot] for name, slot, _ in self._values if slot in unread}
+        for name, slot, judge in self._gates:
+            if slot in unread:
+                readings[name] = unread[slot]
+            else:
+                readings[name] = gated(
+                    readings[name], self._settled(name, judge(numbers[slot]), now)
+                )
+        if self._beat_slot is not None and self._table.heartbeat:
+            self._note_beat(numbers[self._beat_slot], now)
+            self.frozen = now - self._beat_at > self._table.heartbeat.within
+        return dict.fromkeys(readings, STALE) if self.frozen else readings
+
+    def _settled(self, name: str, status: Quality, now: float) -> Quality:
+        """A probe goes on reading its cleaning fluid for a while after its status has cleared."""
+        if status is Quality.BAD:
+            self._settled_at[name] = now + self._table.settle
+        return Quality.BAD if now < self._settled_at[name] else status
+
+    def _note_beat(self, beat: float, now: float) -> None:
+        # The first number is no beat: the counter may have stood there for days.
+        if abs(beat - self._last_beat) > 0:
+            self._beat_at = now
+        self._last_beat = beat
+
+
+def _converter(signal: RegisterSettings, field: Field) -> Converter:
+    convert, bit = signal.converter(), signal.bit
+    if bit is not None:
+        return lambda number: convert(number >> bit & 1 if isinstance(number, int) else number)
+    if not field.type.startswith("float"):
+        return convert
+    tiny = convert(0.0) if signal.tiny_is_zero else UNDECODED
+    return lambda number: tiny if -_TINY < number < _TINY and number else convert(number)
