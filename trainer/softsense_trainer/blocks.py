@@ -1,4 +1,8 @@
-"""Cut rows into blocks, so that working arrays stay small however many rows there are."""
+"""Blocks and samples of rows, which keep work and memory small however many rows there are."""
+
+import numpy as np
+
+from softsense_agent.arrays import Ints
 
 BLOCK_NUMBERS = 1 << 16
 MIN_BLOCK_ROWS = 256
@@ -11,3 +15,10 @@ def slices(count: int, step: int) -> list[slice]:
 def row_blocks(rows: int, width: int) -> list[slice]:
     """Cover the rows, for work that takes `width` numbers a row."""
     return slices(rows, max(BLOCK_NUMBERS // width, MIN_BLOCK_ROWS))
+
+
+def sample_rows(rows: int, most: int | None) -> Ints | slice:
+    """Pick from the whole period, in order. An even stride could meet one hour of each day only."""
+    if most is None or rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

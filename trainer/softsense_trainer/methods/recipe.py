@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from softsense_trainer.networks import Network
 from softsense_trainer.networks.fitness import Loss
 from softsense_trainer.optimisers import Optimiser
-from softsense_trainer.refiners import GradientDescent, LevenbergMarquardt, Refiner, RowByRow
+from softsense_trainer.refiners import GradientDescent, Refiner, RowByRow, StagedLevenbergMarquardt
 
 REFINERS: dict[str, Refiner] = {
-    "lm": LevenbergMarquardt(),
+    "lm": StagedLevenbergMarquardt(
+        first_decay=2, decay=3e-4, warm_up=30, patience=10, min_share=0.005, epochs=200
+    ),
     "gd": GradientDescent(),
     "row-by-row": RowByRow(epochs=500, patience=20, min_gain=1e-4),
 }
@@ -24,7 +26,7 @@ def rule_of_thumb(inputs: int) -> Sequence[int]:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    network: Callable[[int, int], Network]
+    network: Callable[..., Network]
     """Made from the number of inputs and of hidden units."""
     hidden: Callable[[int], int]
     """The number of hidden units for a number of inputs."""
@@ -38,18 +40,11 @@ class Recipe:
     loss: Loss = Loss.ABSOLUTE_SUM
     search_rows: int | None = None
     """The most rows that the search scores, drawn from the whole period."""
-    solve_output: bool = False
-    """For an RBF network: search centres and widths only, and solve for the output weights."""
+    ridge: float | None = None
+    """For an RBF network: solve for the output weights, with this ridge, and search the rest."""
 
     refiner: Refiner | None = None
 
     grubbs: bool = False
     select: str | None = None
     keep_inputs: int = 6
-
-
-@dataclass(frozen=True)
-class Method:
-    description: str
-    safe: Recipe
-    published: Recipe

@@ -1,11 +1,11 @@
 """Train one network of one size: scale, search, refine."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from softsense_agent.arrays import Floats, Ints
+from softsense_agent.arrays import Floats
+from softsense_trainer.blocks import sample_rows
 from softsense_trainer.methods.fitted import FittedMethod
 from softsense_trainer.methods.recipe import Recipe
 from softsense_trainer.networks import Network, RbfNetwork
@@ -19,6 +19,8 @@ def train_network(
     recipe: Recipe, hidden: int, x: Floats, y: Floats, seed: int, progress: Progress | None = None
 ) -> FittedMethod:
     network = recipe.network(x.shape[1], hidden)
+    if recipe.refiner:
+        recipe.refiner.check(network, len(y))
     input_scale = MinMax.fit(x, network.scaled_from)
     target_scale = MinMax.fit(y[:, None], network.scaled_from)
     x, y = input_scale.scale(x), target_scale.scale(y)
@@ -30,6 +32,9 @@ def train_network(
     if recipe.refiner:
         refined = recipe.refiner.refine(network, weights, x, y, progress=progress)
         weights, errors = refined.weights, refined.history
+    notes = network.notes(weights)
+    if recipe.refiner and weights is start.best:
+        notes.append("The refiner did not improve on the starting weights.")
     return FittedMethod(
         network=network,
         weights=weights,
@@ -39,7 +44,7 @@ def train_network(
         evaluations=start.evaluations,
         search_history=start.history,
         refine_history=np.sqrt(errors) * target_scale.inverse_factor,
-        notes=tuple(network.notes(weights)),
+        notes=tuple(notes),
     )
 
 
@@ -52,29 +57,27 @@ def find_start(
     progress: Progress | None = None,
 ) -> SearchResult:
     """Search for weights on scaled rows. With no optimiser, take the network's own start."""
-    if not recipe.optimiser:
-        return SearchResult(
-            network.initial(x, y, np.random.default_rng(seed)), np.nan, np.empty(0), 0
+    if recipe.optimiser:
+        rows = sample_rows(len(y), recipe.search_rows)
+        lower, upper = network.box()
+        if recipe.ridge and isinstance(network, RbfNetwork):
+            fitness = solved_fitness(network, x[rows], y[rows], recipe.loss, recipe.ridge)
+            lower, upper = lower[network.placement], upper[network.placement]
+        else:
+            fitness = population_fitness(network, x[rows], y[rows], recipe.loss)
+        start = minimise(
+            fitness,
+            lower,
+            upper,
+            optimiser=recipe.optimiser,
+            population=recipe.population,
+            iterations=recipe.iterations,
+            seed=seed,
+            progress=progress,
         )
-    search = partial(
-        minimise,
-        optimiser=recipe.optimiser,
-        population=recipe.population,
-        iterations=recipe.iterations,
-        seed=seed,
-        progress=progress,
-    )
-    sample = _spread(len(y), recipe.search_rows)
-    lower, upper = network.box()
-    if not (recipe.solve_output and isinstance(network, RbfNetwork)):
-        return search(population_fitness(network, x[sample], y[sample], recipe.loss), lower, upper)
-    fitness = solved_fitness(network, x[sample], y[sample], recipe.loss)
-    found = search(fitness, lower[network.placement], upper[network.placement])
-    return replace(found, best=network.solve(found.best, x, y))
-
-
-def _spread(rows: int, most: int | None) -> Ints | slice:
-    """Pick rows from the whole period. An even stride could meet one hour of each day only."""
-    if most is None or rows <= most:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    else:
+        weights = network.initial(x, y, np.random.default_rng(seed))
+        start = SearchResult(weights, np.nan, history=np.empty(0), evaluations=0)
+    if recipe.ridge and isinstance(network, RbfNetwork):
+        return replace(start, best=network.solve(start.best, x, y, recipe.ridge))
+    return start

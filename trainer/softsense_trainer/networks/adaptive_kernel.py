@@ -26,6 +26,8 @@ class AdaptiveKernelNetwork(Network):
     """Give each unit its own width. The paper has one for all."""
     first_mix: tuple[float, float] = (0.5, 0.5)
     """α1 and α2 at the start. No gradient leaves (0, 1), the paper's Gaussian-only baseline."""
+    mix_floor: float = -np.inf
+    """The least α. The paper has none, but the kink in |α| at zero stalls Levenberg-Marquardt."""
 
     scaled_from: ClassVar[float] = 0.0
 
@@ -33,11 +35,11 @@ class AdaptiveKernelNetwork(Network):
     def parts(self) -> tuple[Part, ...]:
         h = self.hidden
         return (
-            Part((h, self.inputs), 0, 1, decays=False),
-            Part((h if self.unit_widths else 1,), MIN_WIDTH, 3, floor=MIN_WIDTH, decays=False),
-            Part((2,), 0, 1, decays=False),
+            Part((h, self.inputs), 0, 1, decay="to start"),
+            Part((h if self.unit_widths else 1,), MIN_WIDTH, 3, floor=MIN_WIDTH, decay="to start"),
+            Part((2,), 0, 1, floor=self.mix_floor, decay="to start"),
             Part((h,), -1, 1),
-            Part((), -1, 1, decays=False),
+            Part((), -1, 1, decay="none"),
         )
 
     def initial(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -27,7 +27,8 @@ class Part:
     upper: float
     floor: float = -np.inf
     """What a refiner may not go below, for a weight that divides."""
-    decays: bool = True
+    decay: Literal["to zero", "to start", "none"] = "to zero"
+    """Where weight decay pulls. Zero is no natural place for a centre or a width."""
 
 
 @dataclass(frozen=True)
@@ -92,20 +93,21 @@ class Network(ABC):
         return self.fill(p.lower for p in self.parts), self.fill(p.upper for p in self.parts)
 
     @cached_property
-    def _floors(self) -> Floats:
+    def floors(self) -> Floats:
         return self.fill(part.floor for part in self.parts)
 
     def constrain(self, weights: Floats) -> Floats:
         """Return the nearest weights that the network can work with."""
-        return np.maximum(weights, self._floors)
+        return np.maximum(weights, self.floors)
 
     def notes(self, weights: Floats) -> list[str]:
         """Return what a user should know about these weights."""
         return []
 
-    def decay_mask(self) -> Floats:
-        """Return 1 for each weight that weight decay pulls towards zero, and 0 for the others."""
-        return self.fill(part.decays for part in self.parts)
+    def decay_towards(self, start: Floats) -> tuple[Floats, Floats]:
+        """Return 1 for each weight that decays and 0 for the others, and where each is pulled."""
+        decaying = self.fill(part.decay != "none" for part in self.parts)
+        return decaying, start * self.fill(part.decay == "to start" for part in self.parts)
 
     def blank_jacobian(self, rows: int) -> tuple[Floats, list[Floats]]:
         """Return room for a Jacobian, and a view [*part.shape, rows] of each part.

@@ -19,7 +19,7 @@ class BpNetwork(LayeredNetwork):
             Part((h, self.inputs), -3, 3),
             Part((h,), -3, 3),
             Part((h,), -3, 3),
-            Part((), -3, 3, decays=False),
+            Part((), -3, 3, decay="none"),
         )
 
     def initial(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:

@@ -76,7 +76,9 @@ def population_fitness(network: Network, x: Floats, y: Floats, loss: Loss) -> Fi
     return one_by_one
 
 
-def solved_fitness(network: RbfNetwork, x: Floats, y: Floats, loss: Loss) -> Fitness:
+def solved_fitness(network: RbfNetwork, x: Floats, y: Floats, loss: Loss, ridge: float) -> Fitness:
     """Score centres and widths by the error that their best output weights leave."""
     score = population_fitness(network, x, y, loss)
-    return lambda population: score(np.array([network.solve(one, x, y) for one in population]))
+    return lambda population: score(
+        np.array([network.solve(one, x, y, ridge) for one in population])
+    )

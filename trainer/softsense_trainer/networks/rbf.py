@@ -25,8 +25,8 @@ class RbfNetwork(LayeredNetwork):
     def parts(self) -> tuple[Part, ...]:
         h = self.hidden
         return (
-            Part((h, self.inputs), 0, 1, decays=False),
-            Part((h,), MIN_WIDTH, 3, floor=MIN_WIDTH, decays=False),
+            Part((h, self.inputs), 0, 1, decay="to start"),
+            Part((h,), MIN_WIDTH, 3, floor=MIN_WIDTH, decay="to start"),
             Part((h,), -1, 1),
         )
 

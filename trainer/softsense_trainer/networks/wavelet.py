@@ -22,9 +22,9 @@ class WaveletNetwork(LayeredNetwork):
         return (
             Part((h, self.inputs), -3, 3),
             Part((h,), -3, 3),
-            Part((h,), MIN_SCALE, 3, floor=MIN_SCALE, decays=False),
+            Part((h,), MIN_SCALE, 3, floor=MIN_SCALE, decay="to start"),
             Part((h,), -3, 3),
-            Part((), -3, 3, decays=False),
+            Part((), -3, 3, decay="none"),
         )
 
     def initial(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:

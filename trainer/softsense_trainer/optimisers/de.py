@@ -31,4 +31,5 @@ def three_others(rng: np.random.Generator, count: int) -> Ints:
     b += b >= a
     c += c >= np.minimum(a, b)
     c += c >= np.maximum(a, b)
-    return (np.array([a, b, c]) + np.arange(count)) % count
+    rows: Ints = (np.array([a, b, c]) + np.arange(count)) % count
+    return rows

@@ -16,7 +16,8 @@ def pca_scores(x: Floats, y: Floats) -> Floats:
     ascending, vectors = np.linalg.eigh(standard.T @ standard)
     variances, loadings = ascending[::-1], np.abs(vectors[:, ::-1])
     kept = np.searchsorted(variances.cumsum(), EXPLAINED_VARIANCE * variances.sum()) + 1
-    return loadings[:, :kept] @ variances[:kept]
+    scores: Floats = loadings[:, :kept] @ variances[:kept]
+    return scores
 
 
 def relevance_scores(x: Floats, y: Floats) -> Floats:
@@ -48,4 +49,5 @@ def _standardise(columns: Floats) -> Floats:
     """Give each column mean 0 and length 1, so that products are correlations."""
     centred = columns - columns.mean(axis=0)
     lengths = np.linalg.norm(centred, axis=0)
-    return np.divide(centred, lengths, out=np.zeros_like(centred), where=varies(columns))
+    standard: Floats = centred / np.where(varies(columns), lengths, np.inf)
+    return standard

@@ -4,5 +4,13 @@ from softsense_trainer.refiners.base import Refined, Refiner
 from softsense_trainer.refiners.gradient_descent import GradientDescent
 from softsense_trainer.refiners.levenberg_marquardt import LevenbergMarquardt
 from softsense_trainer.refiners.row_by_row import RowByRow
+from softsense_trainer.refiners.staged import StagedLevenbergMarquardt
 
-__all__ = ["GradientDescent", "LevenbergMarquardt", "Refined", "Refiner", "RowByRow"]
+__all__ = [
+    "GradientDescent",
+    "LevenbergMarquardt",
+    "Refined",
+    "Refiner",
+    "RowByRow",
+    "StagedLevenbergMarquardt",
+]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -51,12 +51,23 @@ class Refiner(ABC):
     patience: int | None = None
     """Stop after this many epochs in which the error did not fall by `min_gain`."""
     min_gain: float = 0.0
+    min_share: float = 0.0
+    """As `min_gain`, but a share of the error."""
+    warm_up: int = 0
+    """The first epochs, which patience does not count."""
 
     @abstractmethod
     def steps(
         self, network: Network, weights: Floats, rows: Rows
     ) -> Iterator[tuple[Floats, float]]:
         """Yield the weights and their MSE after each epoch."""
+
+    def check(self, network: Network, rows: int) -> None:
+        """Refuse a job that would take hours, before any work is done on it."""
+        return
+
+    def limited_to(self, epochs: int) -> "Refiner":
+        return replace(self, epochs=epochs, warm_up=min(self.warm_up, epochs))
 
     def fitted_rows(self, count: int) -> int:
         return count - round(self.holdout * count)
@@ -88,10 +99,10 @@ class Refiner(ABC):
                 score = history[-1][judged]
                 if score < least:
                     best, least = weights, score
-                if score < mark - self.min_gain:
+                if score < mark * (1 - self.min_share) - self.min_gain:
                     mark, marked = score, epoch
                 if progress:
                     progress("refine", epoch, self.epochs)
-                if error < self.goal or epoch - marked == self.patience:
+                if error < self.goal or epoch - max(marked, self.warm_up) == self.patience:
                     break
         return Refined(best, np.array(history))

@@ -7,14 +7,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from softsense_agent.arrays import Floats
+from softsense_agent.errors import SoftsenseError
 from softsense_trainer.networks import Network
 from softsense_trainer.refiners.base import Refiner, Rows
+
+MAX_STEPS = 30_000_000  # most of an hour
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowByRow(Refiner):
     rate: float | tuple[float, ...] = 0.01
     """One rate, or one for each part of the network's weights."""
+
+    def check(self, network: Network, rows: int) -> None:
+        if rows * self.epochs > MAX_STEPS:
+            raise SoftsenseError(
+                f"Training row by row for {self.epochs:,} epochs on {rows:,} rows is above the "
+                f"limit of {MAX_STEPS:,} steps. Use --refiner lm, or fewer --epochs."
+            )
 
     def steps(
         self, network: Network, weights: Floats, rows: Rows
