@@ -16,8 +16,8 @@ from softsense_agent.sensor.tracking import Offsets, TrackerBank
 
 COVERAGE = 0.9
 KEPT_COMPARISONS = 50
-_LOSS_MEMORY = 60.0  # lab results
-_SHARPNESS = 0.25  # likelihood would say 0.5, but errors are neither independent nor normal
+_LOSS_MEMORY = 30.0  # lab results
+_SHARPNESS = 0.3  # likelihood would say 0.5, but errors are neither independent nor normal
 # A result this many times the estimate, or this fraction of it, may have a slipped point.
 _SLIP_RATIO = 4.0
 # In half-widths of the interval: one result alone pulls no further than this.

@@ -1,12 +1,5 @@
-"""The default method."""
+"""The default method: several models of different kinds, weighted by how well each does."""
 
-from softsense_trainer.progress import Progress
-from softsense_trainer.training.baselines import fit_linear
-from softsense_trainer.training.examples import current_readings
-from softsense_trainer.training.heads import Fit
-from softsense_trainer.training.history import History
-from softsense_trainer.training.options import TrainOptions
+from softsense_trainer.auto.fitting import fit_auto
 
-
-def fit_auto(history: History, options: TrainOptions, progress: Progress | None) -> Fit:
-    return fit_linear(current_readings(history))
+__all__ = ["fit_auto"]

@@ -30,7 +30,7 @@ def make_manifest(
         target=describe_target(history, options),
         inputs=inputs,
         features=msgspec.structs.replace(examples.features, warm_up=warm_up),
-        novelty=describe_novelty(examples.current, inputs),
+        novelty=describe_novelty(history, inputs),
         heads=fit.heads.names,
         lab=history.lab,
         correction=correction,
@@ -45,5 +45,5 @@ def make_manifest(
             scores=scores,
             trainer_version=__version__,
         ),
-        test_vectors=TestVectors(examples.x[vectors].tolist(), fitted.heads[vectors].tolist()),
+        test_vectors=TestVectors(examples.x[vectors].tolist(), fitted.heads[vectors, 0].tolist()),
     )

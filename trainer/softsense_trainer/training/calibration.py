@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softsense_agent.arrays import Floats
+from softsense_agent.arrays import Floats, Ints
 from softsense_agent.sensor.learning import member_weights
 from softsense_agent.sensor.manifest import Correction, KnownResult, Lab, Tracker
 from softsense_trainer.training.schedule import sampled_rows, tracked_errors
@@ -23,39 +23,50 @@ TRACKERS = [
 ]
 _MAX_RESULTS = 1500
 _SETTLING_RESULTS = 2
-_EVIDENCE = 30.0
+_EVIDENCE = 12.0
 _ERROR_QUANTILES = 40
 _LAST_RESULTS = 20
 
 
+def block_of_rows(rows: int, blocks: int) -> Ints:
+    return np.arange(rows) * blocks // rows
+
+
 @dataclass(frozen=True)
 class Validation:
-    """Head estimates for rows that the heads were not fitted on."""
+    """Head estimates [rows, blocks, heads], each block's from heads not fitted on its rows.
+
+    They cover all rows, so that the lab correction of each block's heads has settled by its start.
+    """
 
     times: Floats
     y: Floats
     heads: Floats
 
-    def member_errors(self, lab: Lab) -> Floats:
-        """Return [rows, heads, trackers]: what is left after each tracker's correction."""
-        errors = self.y[:, None] - self.heads
-        return errors[..., None] - tracked_errors(self.times, errors, lab, TRACKERS)
+    def errors(self, lab: Lab) -> tuple[Floats, Floats]:
+        """Return the errors [rows, heads], and what each tracker leaves [rows, heads, trackers]."""
+        rows, blocks, heads = self.heads.shape
+        errors = self.y[:, None, None] - self.heads
+        expected = tracked_errors(self.times, errors.reshape(rows, -1), lab, TRACKERS)
+        own = np.arange(rows), block_of_rows(rows, blocks)
+        return errors[own], errors[own][..., None] - expected.reshape(rows, blocks, heads, -1)[own]
 
     def __getitem__(self, rows: slice) -> "Validation":
         return Validation(self.times[rows], self.y[rows], self.heads[rows])
 
 
 def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correction:
-    """`fitted` holds the final heads on the last training rows."""
+    """`fitted` holds the final heads on the training rows, as one block."""
     sampled = sampled_rows(validation.times, lab)
-    validation = validation[sampled[-_MAX_RESULTS:][0] :]
+    if validation.heads.shape[1] == 1:
+        validation = validation[sampled[-_MAX_RESULTS:][0] :]
     settling = sampled[_SETTLING_RESULTS] if len(sampled) > 4 * _SETTLING_RESULTS else 0
-    members = validation.member_errors(lab)[settling:]
+    errors, members = (each[settling:] for each in validation.errors(lab))
     floor = 1e-12 * float(np.mean(fitted.y**2)) + 1e-200
     losses = np.maximum(np.mean(members**2, axis=0), floor)
     weights = member_weights(losses, _EVIDENCE)
     sizes = np.abs(np.tensordot(members, weights, 2))
-    uncorrected = validation.y - validation.heads @ weights.sum(axis=1)
+    uncorrected = errors @ weights.sum(axis=1)
     shares = (np.arange(_ERROR_QUANTILES) + 0.5) / _ERROR_QUANTILES
     return Correction(
         trackers=TRACKERS,
@@ -64,7 +75,7 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
         errors=np.maximum(np.quantile(sizes, shares), np.sqrt(floor)).tolist(),
         uncorrected_rmse=float(np.sqrt(np.mean(uncorrected**2) + floor)),
         last_results=[
-            KnownResult(fitted.times.item(row), fitted.y.item(row), fitted.heads[row].tolist())
+            KnownResult(fitted.times.item(row), fitted.y.item(row), fitted.heads[row, 0].tolist())
             for row in sampled_rows(fitted.times, lab)[-_LAST_RESULTS:]
         ],
     )

@@ -44,4 +44,4 @@ class Fit:
     outliers: tuple[DroppedValue, ...] = ()
 
     def on(self, examples: Examples) -> Validation:
-        return Validation(examples.times, examples.y, self.heads.predict(examples.x))
+        return Validation(examples.times, examples.y, self.heads.predict(examples.x)[:, None])

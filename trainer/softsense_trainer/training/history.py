@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softsense_agent.arrays import Floats, Ints
-from softsense_agent.durations import HOUR, MINUTE
+from softsense_agent.durations import DAY, HOUR, MINUTE
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor.manifest import Lab, RowKind
 from softsense_trainer.reading import Table
@@ -18,6 +18,7 @@ MIN_RESULTS = 20
 UNSEEN_SHARE = 0.25
 MAX_UNSEEN_LAB_INTERVALS = 1000
 _SPARSE = 1.9  # a column this many steps apart is sampled now and then, not read all the time
+_SAME_HOURS = 0.7  # the length of the mean direction on a 24-hour dial
 _LARGEST_VALUE = 1e30
 _LONG_ENOUGH_FOR_MINUTES = 1000 * MINUTE
 
@@ -68,12 +69,20 @@ class History:
         """Return the last row at or before each time."""
         return np.maximum(self.times.searchsorted(times, side="right") - 1, 0)
 
+    @property
+    def sampled_all_day(self) -> bool:
+        """Whether the lab's samples say anything about how the target moves within a day."""
+        hours = np.exp(2j * np.pi * (self.result_times % DAY) / DAY)
+        return bool(abs(hours.mean()) < _SAME_HOURS) and not self.lab.composite
+
     def row_number(self, time: float) -> float:
         """For a table that had no times."""
         return 1 + (time - self.times.item(0)) / self.step
 
     def with_columns(self, names: list[str]) -> "History":
         kept = [[column.name for column in self.columns].index(name) for name in names]
+        if kept == list(range(len(self.columns))):
+            return self
         columns = [self.columns[index] for index in kept]
         return replace(self, values=self.values[:, kept], columns=columns)
 

@@ -4,6 +4,7 @@ The margins are wide: a healthy plant goes beyond its training data every season
 """
 
 import numpy as np
+import pandas as pd
 
 from softsense_agent.arrays import Floats
 from softsense_agent.durations import HOUR
@@ -20,6 +21,7 @@ _STUCK = 2.0  # times the longest rest seen
 _LEAST_STUCK_STEPS = 6
 _MAY_REST = 0.2  # a signal that rested for this share of the history is never called stuck
 _SAMPLED_AGE = 3.5  # spacings
+_NOVELTY_ROWS = 20_000
 _NOVELTY_MARGIN = 2.0
 _NOVELTY_SHRINKAGE = 0.1
 _USUAL = (0.01, 0.99)
@@ -38,8 +40,12 @@ def describe_inputs(history: History) -> list[Input]:
     return [_describe(history, column, values) for column, values in columns]
 
 
-def describe_novelty(current: Floats, inputs: list[Input]) -> Novelty:
-    standard = (current - [each.mean for each in inputs]) / [each.scale for each in inputs]
+def describe_novelty(history: History, inputs: list[Input]) -> Novelty:
+    """From rows of every hour, not just those at which the lab sampled."""
+    values = history.with_columns([each.name for each in inputs]).values
+    held = pd.DataFrame(values).ffill().to_numpy()[:: -(-len(values) // _NOVELTY_ROWS)]
+    centred = np.nan_to_num(held - [each.mean for each in inputs])
+    standard = centred / [each.scale for each in inputs]
     covariance = standard.T @ standard / len(standard) + _NOVELTY_SHRINKAGE * np.eye(len(inputs))
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
     distances = np.linalg.norm(standard @ whitening, axis=1)

@@ -1,0 +1,59 @@
+"""The scale on which a member fits the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_trainer.graph import Graph
+
+_SHIFT = 0.5  # of the median, so that results near zero do not dominate the logarithm
+_HEADROOM = 0.3
+
+
+class Plain:
+    def fitted(self, y: Floats) -> Floats:
+        return y
+
+    def restore(self, fitted: Floats) -> Floats:
+        return fitted
+
+    def add_restore(self, graph: Graph, name: str) -> str:
+        return name
+
+    def unbiased(self, fitted: Floats, y: Floats) -> float:
+        """Return what to add to `fitted` so that its restored mean is that of `y`."""
+        return float(np.mean(y - fitted))
+
+
+@dataclass(frozen=True)
+class Logarithmic:
+    """Concentrations respond in proportion, and their peaks should not decide the whole fit."""
+
+    shift: float
+    ceiling: float
+
+    @classmethod
+    def fit(cls, y: Floats) -> "Logarithmic":
+        lifted = y - min(y.min(), 0.0)
+        typical = max(np.median(lifted), lifted.mean() / 4) or 1.0
+        shift = float(_SHIFT * typical - min(y.min(), 0.0))
+        return cls(shift, float(np.log(y.max() + shift)) + _HEADROOM)
+
+    def fitted(self, y: Floats) -> Floats:
+        return np.log(y + self.shift)
+
+    def restore(self, fitted: Floats) -> Floats:
+        return np.exp(np.minimum(fitted, self.ceiling)) - self.shift
+
+    def add_restore(self, graph: Graph, name: str) -> str:
+        capped = graph.node("Min", name, graph.constant(self.ceiling))
+        return graph.node("Sub", graph.node("Exp", capped), graph.constant(self.shift))
+
+    def unbiased(self, fitted: Floats, y: Floats) -> float:
+        centring = float(np.mean(self.fitted(y) - fitted))
+        restored = self.restore(fitted + centring) + self.shift
+        return centring + float(np.log(np.mean(y + self.shift) / restored.mean()))
+
+
+Scale = Plain | Logarithmic
