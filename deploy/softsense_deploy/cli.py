@@ -39,7 +39,6 @@ EXTRA_BY_MODULE = {
             "chardet",
             "jinja2",
             "joblib",
-            "matplotlib",
             "pandas",
             "python_calamine",
             "rich",
