@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from softsense_agent.errors import SoftsenseError
-from softsense_deploy.options import INPUT_FILE, OUTPUT_FILE
+from softsense_deploy.options import INPUT_FILE, OUTPUT_FILE, check_output
 from softsense_deploy.reading_options import reading_options
 
 if TYPE_CHECKING:
@@ -28,8 +27,8 @@ def command(
     from softsense_trainer.reading import read_table, write_csv
     from softsense_trainer.reading.description import describe
 
-    if out and out.exists() and any(out.samefile(file) for file in files):
-        raise SoftsenseError(f"--out {out} is one of the files to read. Choose another name.")
+    if out:
+        check_output(out, files)
     table = read_table(files, reading)
     if out:
         frame = (

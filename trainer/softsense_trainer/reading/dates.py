@@ -14,6 +14,9 @@ _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _LEAP_YEAR = 2000
 _TURN_OF_CENTURY = 69  # as POSIX reads two-digit years
 
+Readings = dict[str, dict[str, datetime.date]]
+"""For each text, its date under each order in which it is one."""
+
 
 def read_dates(
     texts: list[str], row_of: Callable[[str], object], origin: Origin, options: ReadOptions
@@ -22,6 +25,8 @@ def read_dates(
     dates = {text: fields for text in texts if (fields := parse_date(text))}
     readings = {text: _readings(fields) for text, fields in dates.items()}
     open_ones = {text: readings[text] for text, fields in dates.items() if len(fields.orders) > 1}
+    if not options.date_order and not any("mdy" in dates[text].orders for text in open_ones):
+        open_ones = _day_first_by_custom(open_ones)
     order = _settle_order(open_ones, row_of, origin, options)
     chosen = {
         text: next(iter(valid.values())) if text not in open_ones else valid.get(order)
@@ -65,7 +70,7 @@ def _date(numbers: tuple[int, ...], order: Order) -> datetime.date | None:
 
 
 def _settle_order(
-    readings: dict[str, dict[str, datetime.date]],
+    readings: Readings,
     row_of: Callable[[str], object],
     origin: Origin,
     options: ReadOptions,
@@ -103,20 +108,28 @@ def _settle_order(
     return fitting[0]
 
 
-def _may_be_year_first(readings: dict[str, dict[str, datetime.date]], rival: str) -> bool:
+def _span(readings: Readings, order: str) -> int:
+    days = [valid[order].toordinal() for valid in readings.values() if order in valid]
+    return max(days) - min(days) if days else 0
+
+
+def _may_be_year_first(readings: Readings, rival: str) -> bool:
     """Days taken for years scatter a few weeks of rows over decades."""
-    spans = {}
-    for order in ("ymd", rival):
-        days = [valid[order] for valid in readings.values()]
-        spans[order] = max(days) - min(days)
-    return spans["ymd"] <= spans[rival] or len(
-        {valid["ymd"].year for valid in readings.values()}
-    ) <= len({valid[rival].year for valid in readings.values()})
+    years = [len({valid[order].year for valid in readings.values()}) for order in ("ymd", rival)]
+    return years[0] <= years[1] or _span(readings, "ymd") <= _span(readings, rival)
 
 
-def _mixed_orders(
-    readings: dict[str, dict[str, datetime.date]], row_of: Callable[[str], object], origin: Origin
-) -> Exception:
+def _day_first_by_custom(readings: Readings) -> Readings:
+    """25.03.24 and 25-Mar-24 have the day in front, unless the dates speak against it."""
+    if _span(readings, "ymd") < _span(readings, "dmy"):
+        return readings
+    return {
+        text: {order: day for order, day in valid.items() if order != "ymd"}
+        for text, valid in readings.items()
+    }
+
+
+def _mixed_orders(readings: Readings, row_of: Callable[[str], object], origin: Origin) -> Exception:
     usual = max(_ORDER_NAMES, key=lambda order: sum(order in valid for valid in readings.values()))
     odd = next(text for text, valid in readings.items() if usual not in valid)
     return origin.error(

@@ -12,7 +12,7 @@ from softsense_trainer.reading.names import (
     tidy_name,
     unit_in,
 )
-from softsense_trainer.reading.notes import Origin, counted, quoted
+from softsense_trainer.reading.notes import Origin, counted, listed
 
 _NO_UNIT = {"", "-", "--", "/", "ph", "1", "unit", "units"}
 _STATISTICS = {"", "avg", "average", "mean", "smp", "value", "tot", "wert"}
@@ -44,8 +44,8 @@ def read_header(
     _note_layout(above, levels, unit_row, origin)
     labels = [name or f"column_{column + 1}" for column, name in enumerate(names)]
     unique = made_unique(labels)
-    if renamed := [quoted(new) for new, old in zip(unique, labels, strict=True) if new != old]:
-        origin.note(f"numbered repeated names from left to right: {', '.join(renamed[:8])}")
+    if renamed := [new for new, old in zip(unique, labels, strict=True) if new != old]:
+        origin.note(f"numbered repeated names from left to right: {listed(renamed)}")
     return Header(
         unique,
         [unit_in(name) or unit.strip("-/") for name, unit in zip(names, units, strict=True)],

@@ -12,10 +12,14 @@ from softsense_trainer.reading.grid import TOP_ROWS, CellGrid, Grid
 from softsense_trainer.reading.header import Header, read_header
 from softsense_trainer.reading.limits import MAX_COLUMNS, check_limit
 from softsense_trainer.reading.names import is_time_name, tidy_name
-from softsense_trainer.reading.notes import NoTableError, Origin, counted, quoted
+from softsense_trainer.reading.notes import HeaderOnlyError, NoTableError, Origin, counted, quoted
 from softsense_trainer.reading.numbers import Notation, find_notation
 from softsense_trainer.reading.options import ReadOptions
 
+SECOND_TABLE = (
+    "a second table with other columns starts here. "
+    "Save each table on its own, and give all the files."
+)
 _GLANCE = 40  # cells of a row or column that show which way a table lies
 _SUMMARY_ROWS = 12
 _SUMMARY_LABEL = re.compile(
@@ -47,7 +51,8 @@ def find_table(grid: Grid, options: ReadOptions) -> Sheet:
     usual = _usual_kinds(kinds)
     start = _first_values(top, kinds, usual, options.header_row)
     if start is None:
-        raise NoTableError(
+        lines = sum(Kind.WORD in row for row in kinds)
+        raise (HeaderOnlyError if 1 <= lines <= 2 and not usual and width > 1 else NoTableError)(
             f"{grid.origin.name}: there are no rows of values"
             + (f" among the first {TOP_ROWS}." if len(top) == TOP_ROWS else ".")
         )
@@ -158,11 +163,7 @@ def _without_other_rows(cells: pd.DataFrame, header: Header, origin: Origin) -> 
         for position in np.flatnonzero(cells[first].isin(written.values())):
             row = cells.iloc[position]
             if any(tidy_name(row[name]) != tidy_name(cell) for name, cell in written.items()):
-                raise origin.error(
-                    "a second table with other columns starts here. Save each table on its own, "
-                    "and give all the files.",
-                    row.name,
-                )
+                raise origin.error(SECOND_TABLE, row.name)
             other[position] = True
         if other.any():
             origin.note(

@@ -11,7 +11,7 @@ from softsense_trainer.reading.cells import plain
 from softsense_trainer.reading.dates import read_dates
 from softsense_trainer.reading.notes import Origin
 from softsense_trainer.reading.options import ReadOptions
-from softsense_trainer.reading.stamps import parse_head, parse_tail, with_colon
+from softsense_trainer.reading.stamps import date_first, parse_head, parse_tail, with_colon
 
 _SERIAL_OF_1970 = 25569
 _SERIALS = (25569, 73051)  # 1970 to 2099
@@ -125,7 +125,7 @@ def _from_day_fractions(days: np.ndarray) -> np.ndarray:
 def _from_texts(
     cells: pd.Series, origin: Origin, options: ReadOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    dates, codes, seconds, offset = _split_stamps(cells.tolist())
+    dates, codes, seconds, offset = _split_stamps(date_first(cells.tolist()))
 
     def row_of(date: str) -> object:
         return cells.index[codes == dates.index(date)][0]
@@ -181,7 +181,7 @@ def _clock_numbers(numbers: np.ndarray) -> np.ndarray:
     """Read hours (8), military time (830, 83000) or a spreadsheet's fraction of a day."""
     if (numbers == np.floor(numbers)).all():
         if numbers.max() <= 24:
-            return numbers * HOUR
+            return np.asarray(numbers * HOUR)
         digits = numbers * (100 if numbers.max() <= 2400 else 1)
         hour, minute, second = digits // 10000, digits // 100 % 100, digits % 100
         valid = (digits >= 0) & (hour <= 24) & (minute < 60) & (second < 60)

@@ -58,9 +58,14 @@ def unit_in(name: str) -> str:
     return found[1] if found and (is_unit(found[1]) or name.endswith("]")) else ""
 
 
+def same_unit(one: str, other: str) -> bool:
+    return _letters(one) == _letters(other)
+
+
 def is_time_name(name: str) -> bool:
     """True for "Date/Time" and "sample time", not for "retention time"."""
-    return bool(_TIME_NAME.fullmatch(words_of(name)))
+    total_solids = name.startswith("TS") and words_of(name) == "ts"
+    return not total_solids and bool(_TIME_NAME.fullmatch(words_of(name)))
 
 
 def is_reported_name(name: str) -> bool:

@@ -1,6 +1,6 @@
 """A record of what was assumed or set aside while reading."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,10 @@ def printable(text: str) -> str:
 def quoted(cell: object) -> str:
     text = printable(str(cell)).strip()
     return f"'{text}'" if len(text) <= QUOTE_LENGTH else f"'{text[:QUOTE_LENGTH]}...'"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join([*map(quoted, names[:most]), *["..."] * (len(names) > most)])
 
 
 def counted(count: int, thing: str) -> str:
@@ -83,3 +87,7 @@ class Origin:
 
 class NoTableError(SoftsenseError):
     """There is nothing to read here, which for one sheet among several is no fault."""
+
+
+class HeaderOnlyError(NoTableError):
+    """There are names but no rows yet."""

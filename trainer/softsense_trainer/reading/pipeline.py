@@ -1,7 +1,9 @@
 """From files to one table.
 
-    file -> grid of cells -> sheet of named columns -> timed parts -> table
-    text_files, workbooks    layout                    parts          stacking, screening, joining
+    file -> grid of cells    text_files, workbooks
+         -> named columns    layout, header
+         -> timed parts      extraction: time_columns, row_times, numbers, flags, long_form
+         -> one table        joining: stacking, screening, timeline
 
 Every step either reads rightly, sets something aside with a note, or refuses.
 """
@@ -14,20 +16,22 @@ from pathlib import Path
 import pandas as pd
 
 from softsense_agent.errors import SoftsenseError
+from softsense_trainer.reading.extraction import read_parts
 from softsense_trainer.reading.joining import joined
 from softsense_trainer.reading.layout import Sheet, find_table
 from softsense_trainer.reading.limits import MAX_TEXT_BYTES, check_limit
 from softsense_trainer.reading.names import find_name, made_unique, tidy_name, unit_in
-from softsense_trainer.reading.notes import NoTableError, Notes, Origin
+from softsense_trainer.reading.notes import HeaderOnlyError, NoTableError, Notes, Origin
 from softsense_trainer.reading.numbers import find_notation
 from softsense_trainer.reading.options import ReadOptions
-from softsense_trainer.reading.parts import Part, read_parts
-from softsense_trainer.reading.stacking import reporting_times, stacked
+from softsense_trainer.reading.parts import Part
+from softsense_trainer.reading.stacking import stacked
 from softsense_trainer.reading.table import Table
 from softsense_trainer.reading.text_files import TextGrid
 from softsense_trainer.reading.workbooks import is_workbook, read_sheets
 
 DEFAULTS = ReadOptions()
+_RESULT_TYPES = {"time": "datetime64[us]", "reported": "datetime64[us]", "value": "float64"}
 
 
 def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
@@ -36,8 +40,6 @@ def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
         raise SoftsenseError("give at least one file.")
     notes = Notes()
     files = [Path(path) for path in paths]
-    for path in files:
-        check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes")
     alike = len({path.name for path in files}) < len(set(files))
     origins = [Origin(str(path) if alike else path.name, notes) for path in files]
     parts = [
@@ -73,18 +75,21 @@ def read_lab_results(path: Path, target: str, options: ReadOptions = DEFAULTS) -
     """Return the columns time, reported and value, in file order.
 
     A repeated time is a correction or, with no value, a withdrawal. `attrs["zoned"]` says
-    whether the times are UTC, and `attrs["notes"]` lists what was set aside.
+    whether the times are UTC, and `attrs["notes"]` lists what was set aside. A file that has
+    no results yet has neither.
     """
-    check_limit(str(path), path.stat().st_size, MAX_TEXT_BYTES, "bytes")
     origin = Origin(path.name, Notes())
-    parts = _read_file(path, origin, options)
+    try:
+        parts = _read_file(path, origin, options)
+    except HeaderOnlyError:
+        return pd.DataFrame(columns=list(_RESULT_TYPES)).astype(_RESULT_TYPES)
     if not all(part.timed for part in parts):
         raise origin.error("lab results need a column with the time of sampling.")
     part, name = _lab_column(stacked(parts), target, origin)
     results = pd.DataFrame(
         {
             "time": part.values.index,
-            "reported": reporting_times(part),
+            "reported": part.reporting_times,
             "value": part.values[name].to_numpy(),
         }
     )
@@ -114,6 +119,7 @@ def _lab_column(parts: list[Part], target: str, origin: Origin) -> tuple[Part, s
 
 
 def _read_file(path: Path, origin: Origin, options: ReadOptions) -> list[Part]:
+    check_limit(origin.name, path.stat().st_size, MAX_TEXT_BYTES, "bytes")
     if not is_workbook(path):
         try:
             sheet = find_table(TextGrid(path, origin, options.encoding), options)

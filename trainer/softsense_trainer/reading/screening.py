@@ -23,6 +23,7 @@ _CONCENTRATION = re.compile(
     r"\b(?:ph|ec|cond\w*|cl2|chlor\w*|frc|ml[v]?ss|t?ss|[cb]od5?|toc|turb\w*|nh[34]\w*|ammon\w*|no3\w*"
     r"|t[np]|do|o2)\b|浓度|浊度|电导|余氯|氨氮|[mµμu]?g(?:/| per )l|ntu"
 )
+_COUNTED = re.compile(r"coli|cocci|cfu|mpn|count|菌")  # germs do leap a thousandfold
 _TEMPERATURE = re.compile(r"\btemp|温度|°[cf]")
 _OPERATED = re.compile(
     r"flow|\bq\b|pump|blower|speed|valve|air|aerat|rain|power|dos[ei]|set ?point|\bsp\b|capacity"
@@ -32,6 +33,7 @@ _SAMPLE = 20_000
 _FEWEST_VALUES = 10
 _STRAY_DAYS = 730
 _FAR_OUT = 1000
+_OFF_ANY_SCALE = 100_000
 _FROZEN_ROWS = 30
 _LIVELY = 0.5
 
@@ -126,8 +128,8 @@ def _impossible(column: np.ndarray, label: str) -> Findings:
         yield (column < 0) | (column > 14), "outside pH 0 to 14"
     elif _CONCENTRATION.search(label) and usual > 0 and (sample < 0).mean() < 0.25:
         yield column < -high / 2, "far below zero"
-    if usual > high / 100 > 0:  # not rain or overflows, which rest near zero between peaks
-        yield np.abs(column) > _FAR_OUT * high, f"over {_FAR_OUT} times the usual size"
+    if usual > high / 100 > 0 and not _COUNTED.search(label):
+        yield np.abs(column) > max(_FAR_OUT * high, _OFF_ANY_SCALE), "far off the signal's scale"
 
 
 def _drop_outs(column: np.ndarray, label: str) -> Findings:
@@ -138,10 +140,11 @@ def _drop_outs(column: np.ndarray, label: str) -> Findings:
     live = sample[sample != 0]
     if len(live) < _FEWEST_VALUES or (usual := np.median(live)) <= 0:
         return
-    # A process that truly reaches zero passes through the low values on its way there.
-    if (live < usual / 3).sum() <= max(
-        0.02 * len(live), 0.1 * (len(sample) - len(live) - _FEWEST_VALUES)
-    ):
+    # A process that truly reaches zero does so often, or passes through the low values on its
+    # way. And on a coarse scale, 0 is only the next step down.
+    rare = len(live) >= 0.9 * len(sample) or _NEVER_ZERO.search(label)
+    fine = usual >= 5 * np.diff(np.unique(live)).min(initial=usual)
+    if rare and fine and (live < usual / 3).mean() <= 0.02:
         yield column == 0, "of exactly 0, from an analyzer that otherwise stays far from 0"
 
 

@@ -30,7 +30,8 @@ def find_separator(lines: list[str]) -> str:
 
 def _values_cut(lines: list[str], separator: str) -> int:
     count = 0
-    for row in split(lines, separator):
+    for line in lines:
+        row = next(split([line], separator), [])
         fields = [field.strip() for field in row[:_FIELDS_JUDGED]] if len(row) > 1 else []
         for field, kind in zip(fields, map(kind_of, fields), strict=True):
             whole = kind is Kind.NUMBER and " " not in field and not field.endswith(",")

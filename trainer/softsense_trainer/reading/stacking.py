@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from softsense_trainer.reading.names import folded
+from softsense_trainer.reading.names import folded, same_unit
 from softsense_trainer.reading.notes import counted, quoted
 from softsense_trainer.reading.parts import Part
 
@@ -31,13 +31,10 @@ def stacked(parts: list[Part]) -> list[Part]:
 
 def _respelled(part: Part, spelling: dict[str, str]) -> Part:
     """Spell each name as the first file does that has it."""
-    repeats = Counter(map(folded, part.values.columns))
-    names = {
-        n: spelling.setdefault(folded(n), n) if repeats[folded(n)] == 1 else n
-        for n in part.values.columns
-    }
-    units = {names[name]: unit for name, unit in part.units.items() if name in names}
-    return replace(part, values=part.values.rename(columns=names), units=units)
+    repeats = Counter(map(folded, part.names))
+    alone = [name for name in part.names if repeats[folded(name)] == 1]
+    names = {name: spelling.setdefault(folded(name), name) for name in alone}
+    return part.renamed({name: names.get(name, name) for name in part.names})
 
 
 def _likeness(one: Part, other: Part) -> float:
@@ -80,16 +77,14 @@ def concatenated(group: list[Part]) -> Part:
     units: dict[str, str] = {}
     for part in group:
         for name, unit in part.units.items():
-            if folded(units.setdefault(name, unit)).replace(" ", "") != folded(unit).replace(
-                " ", ""
-            ):
+            if not same_unit(units.setdefault(name, unit), unit):
                 raise part.origin.error(
                     f"{quoted(name)} is in {unit} here, but in {units[name]} in the files before. "
                     "Convert it to one unit."
                 )
     reported = None
     if any(part.reported is not None for part in group):
-        reported = np.concatenate([reporting_times(part) for part in group])
+        reported = np.concatenate([part.reporting_times for part in group])
     origin = replace(group[0].origin, name=f"{group[0].origin.name} and {len(group) - 1} more")
     values = pd.concat([part.values for part in group])
     label = min((part.label for part in group), key=len)
@@ -98,41 +93,32 @@ def concatenated(group: list[Part]) -> Part:
     )
 
 
-def reporting_times(part: Part) -> np.ndarray:
-    if part.reported is None:
-        return np.full(len(part.values), "NaT", "datetime64[us]")
-    return part.reported
-
-
-def in_time_order(part: Part, corrections: bool) -> Part:
-    """Sort by time and make one row of each time's rows.
-
-    With `corrections` a later row replaces an earlier one. Otherwise the first value stands,
-    since the second may be an hour younger, from the night when the clocks go back.
-    """
-    values, reported = part.values, part.reported
-    if not values.index.is_monotonic_increasing:
-        times = values.index.to_numpy()
-        newest_first = (
-            values.index.is_monotonic_decreasing
-            or (np.diff(times) < np.timedelta64(0, "s")).mean() > 0.9
-        )
+def in_time_order(part: Part) -> Part:
+    """Sort by time and make one row of each time's rows."""
+    if not part.values.index.is_monotonic_increasing:
+        times = part.values.index.to_numpy()
+        newest_first = (times[1:] <= times[:-1]).mean() > 0.9 and times[0] > times[-1]
         positions = np.arange(len(times))[:: -1 if newest_first else 1]
-        order = positions[np.argsort(times[positions], kind="stable")]
-        values, reported = values.iloc[order], None if reported is None else reported[order]
+        part = part.rows(positions[np.argsort(times[positions], kind="stable")])
         part.origin.note("sorted the rows by time", routine=True)
-    if values.index.is_unique:
-        return replace(part, values=values, reported=reported)
-    repeated = values.index.duplicated(keep=False)
-    rows = values[repeated].groupby(level=0)
-    _note_repeats(part, rows.max() > rows.min(), values.index.nunique(), corrections)
-    kept = ~values.index.duplicated(keep="last" if corrections else "first")
-    merged = values[kept]
-    # With reporting times an empty correction withdraws a result; without, it is just empty.
-    merged.loc[repeated[kept]] = (
-        rows.last(skipna=reported is None or values.shape[1] > 1) if corrections else rows.first()
+    return part if part.values.index.is_unique else _without_repeats(part)
+
+
+def _without_repeats(part: Part) -> Part:
+    """A lab's later row is a correction. A probe's may be an hour younger, from the night when
+    the clocks go back, so there the first value stands.
+    """
+    times, corrections = part.values.index, part.lab or part.reported is not None
+    repeated = times.duplicated(keep=False)
+    rows = part.values[repeated].groupby(level=0)
+    _note_repeats(part, rows.max() > rows.min(), times.nunique(), corrections)
+    kept = ~times.duplicated(keep="last" if corrections else "first")
+    withdrawals = part.reported is not None and len(part.names) == 1
+    part = part.rows(kept)
+    part.values.loc[repeated[kept]] = (
+        rows.last(skipna=not withdrawals) if corrections else rows.first()
     )
-    return replace(part, values=merged, reported=None if reported is None else reported[kept])
+    return part
 
 
 def _note_repeats(part: Part, differs: pd.DataFrame, times: int, corrections: bool) -> None:

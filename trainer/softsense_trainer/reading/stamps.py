@@ -52,6 +52,14 @@ _OTHER_CLOCKS = [
     re.compile(r"(?<![\d.])(\d{1,2})()()(?= ?[ap]m$)"),
     re.compile(r"(?<=^\d{4}-\d\d-\d\d )(\d\d)()()$"),
 ]
+_MISPLACED_CLOCKS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?P<date>[a-z]{3} [a-z]{3} +\d\d?) (?P<clock>\d\d:\S+(?: [a-z]+)?)(?P<year> \d{4})",
+        r"(?P<date>\d\d[a-z]{3})(?P<year>\d{2,4}):(?P<clock>\d\d:\S+)",
+        r"(?P<clock>\d\d?:[\d:.]+(?: ?[ap]m)?),? (?P<date>\d+[-/.]\w+[-/.])(?P<year>\d+)",
+    )
+]
 
 Order = Literal["ymd", "dmy", "mdy", "md", "dm"]
 
@@ -77,6 +85,14 @@ class Tail(NamedTuple):
     seconds: float
     afternoon: bool | None
     offset: float | None
+
+
+def date_first(texts: list[str]) -> list[str]:
+    """Move the clock to the end of stamps such as "Mon Mar 25 14:30:00 2024"."""
+    for pattern in _MISPLACED_CLOCKS:
+        if pattern.fullmatch(texts[0].strip()):
+            return [pattern.sub(r"\g<date>\g<year> \g<clock>", text) for text in texts]
+    return texts
 
 
 def with_colon(text: str) -> str:
@@ -157,7 +173,7 @@ _ORDERS: dict[str, tuple[Order, ...]] = {
 
 
 def _date_part(text: str) -> str | None:
-    head, _, tail = with_colon(text).partition(":")
+    head, _, tail = with_colon(date_first([text])[0]).partition(":")
     parsed = parse_head(head)
     return parsed.date if parsed and parse_tail(tail) else None
 

@@ -13,7 +13,7 @@ from softsense_trainer.reading.notes import Origin, counted
 from softsense_trainer.reading.options import ReadOptions
 
 _FEWEST_DAYS = 3
-_MUCH_SMOOTHER = 0.5
+_MUCH_LESS = 0.5
 
 
 def mend_swapped_dates(
@@ -30,13 +30,11 @@ def mend_swapped_dates(
     if early.all() and len(np.unique(moments.clock[known])) < 3 * len(firsts):
         return  # monthly results: swapped, they would only seem to be daily ones
     moved = swapped != days[firsts]
-    travel, travel_swapped = np.abs(np.diff(days[firsts])).sum(), np.abs(np.diff(swapped)).sum()
     only_early_are_typed = not early.all() and (moments.typed[known[firsts]] == early).all()
-    if options.swapped_dates == "fix" or only_early_are_typed:
-        suspect = travel_swapped < travel
-    else:
-        suspect = travel_swapped < _MUCH_SMOOTHER * travel and moved.sum() >= _FEWEST_DAYS
-    if not suspect:
+    expected = options.swapped_dates == "fix" or bool(only_early_are_typed)
+    if not _runs_smoother(days[firsts], swapped, expected) and not _lies_closer(
+        days[firsts], swapped
+    ):
         return
     shifts = np.repeat(swapped - days[firsts], np.diff(firsts, append=len(days)))
     places = rows[known[shifts != 0]]
@@ -52,6 +50,22 @@ def mend_swapped_dates(
         )
     moments.clock[known] += shifts * DAY
     origin.note(f"swapped day and month back in {counted(len(places), 'date')}", places)
+
+
+def _runs_smoother(days: np.ndarray, swapped: np.ndarray, expected: bool) -> bool:
+    travel, travel_swapped = np.abs(np.diff(days)).sum(), np.abs(np.diff(swapped)).sum()
+    if expected:
+        return bool(travel_swapped < travel)
+    return bool(travel_swapped < _MUCH_LESS * travel and (days != swapped).sum() >= _FEWEST_DAYS)
+
+
+def _lies_closer(days: np.ndarray, swapped: np.ndarray) -> bool:
+    """If the rows were sorted afterwards, what shows is stray days outside the true period."""
+    days, swapped = np.unique(days), np.unique(swapped)
+    strays = ((days < swapped[0]) | (days > swapped[-1])).sum()
+    inside = days[0] <= swapped[0] and swapped[-1] <= days[-1]
+    holes, holes_swapped = (np.square(np.diff(each)).sum() for each in (days, swapped))
+    return bool(inside and strays > _FEWEST_DAYS and holes_swapped < _MUCH_LESS * holes)
 
 
 def _swapped(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import chardet
@@ -36,6 +36,8 @@ class TextGrid:
         rows: list[Row] = [
             list(row) for row in itertools.islice(self._split(self._lines()), TOP_ROWS)
         ]
+        for number, row in enumerate(rows, 1):
+            self._check_quotes(row, number)
         if self.separator == " ":
             realign_names(rows, list(itertools.islice(self._lines(), TOP_ROWS)))
         return rows
@@ -79,8 +81,11 @@ class TextGrid:
         ):
             return widths
         stream.seek(start)
-        rows = enumerate(self._split(map(bytes.decode, stream)), skip + 1)
-        return np.array([self._width(row, number) for number, row in rows])
+        counted_widths = []
+        for number, row in enumerate(self._split(map(bytes.decode, stream)), skip + 1):
+            self._check_quotes(row, number)
+            counted_widths.append(len(row))
+        return np.array(counted_widths)
 
     def _quotes_are_plain(self, stream: io.BytesIO) -> bool:
         first = stream.readline()
@@ -88,11 +93,10 @@ class TextGrid:
         separators = first.count(self.separator.encode())
         return len(fields) == separators + 1 and not any(line.count(b'"') % 2 for line in stream)
 
-    def _width(self, row: list[str], number: int) -> int:
-        _, _, spilled = "".join(row).partition("\n")
-        if spilled and re.match(rf"\d[^\n]*{re.escape(self.separator)}", spilled):
+    def _check_quotes(self, row: Sequence[object], number: int) -> None:
+        spilled = "".join(map(str, row)).partition("\n")[2].split(self.separator)
+        if len(spilled) >= max(2, len(row)) and kind_of(spilled[0]) in (Kind.DATE, Kind.NUMBER):
             raise self.origin.error('a stray quote (") swallows the rows below. Remove it.', number)
-        return len(row)
 
     def _parse(self, stream: io.BytesIO, width: int, decimal: str | None) -> pd.DataFrame:
         try:
@@ -143,7 +147,7 @@ def _as_utf8(data: bytes, origin: Origin, encoding: str | None) -> bytes:
         or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     )
     if encoding is None:
-        raise origin.error("this is neither text nor a workbook. Save the table as CSV or xlsx.")
+        raise origin.error("this is neither text nor a workbook. Save it as CSV or xlsx.")
     try:
         data = data.decode(encoding).encode()
     except LookupError:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from softsense_agent.durations import DAY, HOUR, MINUTE
+from softsense_agent.durations import HOUR, MINUTE
 from softsense_agent.errors import SoftsenseError
-from softsense_trainer.reading.cells import Kind, is_blank, kind_of, usual_kind
+from softsense_trainer.reading.cells import Kind, kind_of, usual_kind
 from softsense_trainer.reading.layout import Sheet
-from softsense_trainer.reading.moments import Moments, from_numbers, read_clocks, read_moments
+from softsense_trainer.reading.moments import from_numbers
 from softsense_trainer.reading.names import find_name, is_reported_name, is_time_name, words_of
 from softsense_trainer.reading.notes import quoted
 from softsense_trainer.reading.options import ReadOptions
@@ -24,7 +24,7 @@ _FIELDS = {
     "minute": "minute|min|minuut|分|分钟",
     "second": "second|sec|ss|秒",
 }
-_SECONDS = {"hour": HOUR, "minute": MINUTE, "second": 1.0}
+SECONDS_IN = {"hour": HOUR, "minute": MINUTE, "second": 1.0}
 _DATE_WORD = re.compile(r"\b(?:date|datetime|timestamp|datum)\b")
 _CLOCK_NAME = re.compile(r"(?:sampl\w+ )?(?:time|zeit|uhrzeit|tijd|时间|hhmm)")
 _TIME_OF_DAY = r"[1-9]\d?:|:\d?[1-9]|^\d{5}[.,]\d*[1-9]|^\d{10}|\d[时点h]"
@@ -115,7 +115,7 @@ def _fields(kinds: dict[str, Kind], dated: bool) -> dict[str, str]:
         if re.fullmatch(pattern, words_of(name)) and kinds[name] not in (Kind.DATE, Kind.CLOCK)
     }
     clock = {}
-    for part in _SECONDS:  # without an hour, "min" and "SS" are a minimum and suspended solids
+    for part in SECONDS_IN:  # without an hour, "min" and "SS" are a minimum and suspended solids
         if part not in found or (part == "second" and found[part].isupper()):
             break
         clock[part] = found[part]
@@ -177,48 +177,3 @@ def _with_time_of_day(
         if is_reported_name(name) == is_reported_name(words)
     ]
     return Stamp(date, next(iter(twins + clocks), None), fields)
-
-
-def read_times(sheet: Sheet, stamp: Stamp, options: ReadOptions) -> Moments:
-    cells = sheet.cells[stamp.date] if stamp.date else _joined_fields(sheet, stamp.fields)
-    moments = read_moments(cells, sheet.origin, options)
-    if stamp.clock:
-        seconds, offset = read_clocks(sheet.cells[stamp.clock])
-        moments.offset = np.fmax(moments.offset, offset)
-        midnight = _blank_among(
-            sheet.cells[stamp.clock], np.isnan(seconds) & np.isfinite(moments.clock)
-        )
-        if midnight.any():
-            sheet.origin.note(
-                f"took midnight where {quoted(stamp.clock)} is empty", cells.index[midnight]
-            )
-        seconds[midnight] = 0.0
-    elif "hour" in stamp.fields:
-        sizes = {
-            stamp.fields[part]: size for part, size in _SECONDS.items() if part in stamp.fields
-        }
-        counts = sheet.cells[list(sizes)].apply(pd.to_numeric, errors="coerce")
-        seconds = counts.to_numpy(float) @ list(sizes.values())
-    else:
-        return moments
-    # People write the date once, on a day's first row.
-    ditto = _blank_among(cells, np.isnan(moments.clock) & np.isfinite(seconds))
-    source = np.maximum.accumulate(np.where(ditto, 0, np.arange(len(cells))))
-    return Moments(
-        moments.clock[source] // DAY * DAY + seconds, moments.offset, moments.typed[source]
-    )
-
-
-def _blank_among(cells: pd.Series, candidates: np.ndarray) -> np.ndarray:
-    candidates[candidates] = [is_blank(cell) for cell in cells[candidates]]
-    return candidates
-
-
-def _joined_fields(sheet: Sheet, fields: dict[str, str]) -> pd.Series:
-    year, month, day = (
-        sheet.cells[fields[part]].astype(str).str.strip().str.removesuffix(".0")
-        if part in fields
-        else "1"
-        for part in ("year", "month", "day")
-    )
-    return pd.Series(year + "-" + month + "-" + day)
