@@ -14,7 +14,7 @@ def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
 
 
-NAMES = {"multiple": True, "callback": _names, "metavar": "A,B"}
+NAMES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B"}
 FLAGS: dict[str, dict[str, Any]] = {
     "target": {"required": True, "metavar": "COL", "help": "The column to estimate."},
     "inputs": {**NAMES, "help": "Use only these columns. Default: all other numeric ones."},

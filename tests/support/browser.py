@@ -1,16 +1,13 @@
 """A real browser. Use: `from tests.support.browser import browser, page  # noqa: F401`."""
 
-import os
-import shutil
-
 import pytest
+
+from tests.support.brokers import require_tool
 
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    chromium = require_tool("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -99,7 +99,7 @@ def _on_cores(
             backend="loky",
             return_as="generator_unordered",
             batch_size=1,
-            max_nbytes=None,  # workers get plain arrays, not read-only maps of files
+            mmap_mode="c",  # workers share large arrays, until one writes to its own
             initializer=signal.signal,  # Ctrl-C is for this process, which then ends them
             initargs=(signal.SIGINT, signal.SIG_IGN),
         )

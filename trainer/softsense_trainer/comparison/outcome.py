@@ -17,7 +17,7 @@ from softsense_trainer.training.evaluation import Evaluation
 from softsense_trainer.training.history import History
 from softsense_trainer.training.pipeline import HOLD
 
-_BLOCKS = 10  # neighbouring errors are alike, so whole stretches count as one observation
+_STRETCHES = 10  # neighbouring errors are alike, so a whole stretch counts as one observation
 _CONFIDENCE = 0.975  # 95%, two-sided
 
 
@@ -70,16 +70,16 @@ class Standing:
         return int(np.argsort([scores.rmse for scores in self.in_service])[len(self.runs) // 2])
 
     def clearly_beats(self, other: "Standing") -> bool:
-        """A paired t-test on squared errors, averaged over the seeds and over stretches of time."""
-        gains = other._squared_errors() - self._squared_errors()
-        blocks = [block.mean() for block in np.array_split(gains, min(_BLOCKS, len(gains)))]
-        margin = stdtrit(len(blocks) - 1, _CONFIDENCE) * np.std(blocks, ddof=1) / len(blocks) ** 0.5
-        return bool(np.mean(blocks) > margin)
+        """A paired t-test over stretches of time, on relative gains so that no upset rules it."""
+        ours, theirs = self._rmse_by_stretch(), other._rmse_by_stretch()
+        gains = (theirs - ours) / np.maximum(theirs + ours, np.finfo(float).tiny)
+        margin = stdtrit(len(gains) - 1, _CONFIDENCE) * gains.std(ddof=1) / len(gains) ** 0.5
+        return bool(gains.mean() > margin)
 
-    def _squared_errors(self) -> Floats:
-        squares = [(each.measured - each.estimated) ** 2 for each in self.evaluations]
-        mean: Floats = np.mean(squares, axis=0)
-        return mean
+    def _rmse_by_stretch(self) -> Floats:
+        squares = np.mean([(each.measured - each.estimated) ** 2 for each in self.evaluations], 0)
+        stretches = np.array_split(squares, min(_STRETCHES, len(squares)))
+        return np.array([stretch.mean() ** 0.5 for stretch in stretches])
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def caveats(comparison: Comparison) -> list[str]:
         lines.append(f"Baselines that do at least as well: {', '.join(ahead)}.")
     behind = [each for each in others if each.rmse > best.rmse]
     if close := [each.name for each in behind if not best.clearly_beats(each)]:
-        lines.append(f"The lead of {best.name} could be chance over: {', '.join(close)}.")
+        lines.append(f"Too close to {best.name} to rule out chance: {', '.join(close)}.")
     elif behind and not ahead:
         lines.append("Its lead over every other is too steady to be chance.")
     return lines + _failure_lines(comparison)

@@ -37,7 +37,7 @@ class Chart:
     marks: list[Mark] = field(default_factory=list)
 
     def line(self, x: Floats, y: Floats, colour: Colour, label: str = "") -> None:
-        """`x` rises. Each column of the page keeps its lowest and highest point: no peak is lost."""
+        """`x` rises. Each column keeps its lowest and highest point, so no peak is lost."""
         across, up = self.x.place(x), self.y.place(y)
         kept = (_extremes(across, up, stretch) for stretch in _stretches(across, np.isfinite(y)))
         path = "".join(_path(across[rows], up[rows]) for rows in kept)

@@ -41,7 +41,7 @@ def comparison_report(comparison: Comparison, table: Table) -> str:
         whole_history=figures.whole_history(history, periods, caption),
         periods=[(when(history, start), when(history, end)) for start, end in periods],
         portraits=[_portrait(comparison, each) for each in comparison.methods],
-        reading_notes=table.notes.summary(),
+        reading_notes=table.notes,
     )
 
 
@@ -51,6 +51,7 @@ def _portrait(comparison: Comparison, standing: Standing) -> Portrait:
     frozen = np.concatenate([run.frozen for run in runs])
     small = [
         figures.scatter(history, unseen),
+        figures.error_sizes(history, unseen),
         figures.search([by_fold[-1].search_history for by_fold in standing.runs]),
         figures.refiner(history, runs[-1].refine_history),
     ]

@@ -69,8 +69,10 @@ def error_sizes(history: History, unseen: Evaluation) -> Chart:
     return chart
 
 
-def whole_history(history: History, scored: Sequence[tuple[float, float]], caption: str) -> Chart:
-    y = number_axis(history.label, history.results)
+def whole_history(
+    history: History, scored: Sequence[tuple[float, float]], caption: str, *room_for: Floats
+) -> Chart:
+    y = number_axis(history.label, history.results, *room_for)
     chart = Chart("The whole history", time_axis(history, history.result_times), y, caption)
     chart.boxes(np.array(scored), np.full(len(scored), y.high), "guide", "scored")
     _draw_results(chart, history.result_times, history.results)

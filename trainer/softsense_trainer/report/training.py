@@ -14,13 +14,13 @@ from softsense_trainer.report.page import render
 from softsense_trainer.training import Trained, summary
 from softsense_trainer.training.calibration import head_weights
 from softsense_trainer.training.heads import DroppedValue
-from softsense_trainer.training.pipeline import HOLD, MODEL
+from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, MODEL
 
 _LARGEST_ERRORS = 5
 
 
 def training_report(trained: Trained, table: Table) -> str:
-    history, manifest, unseen, fit = trained.history, trained.manifest, trained.unseen, trained.fit
+    history, manifest, fit = trained.history, trained.manifest, trained.fit
     weights = zip(manifest.heads, head_weights(manifest.correction).tolist(), strict=True)
     convergence = [
         figures.search([fit.search_history]),
@@ -37,26 +37,29 @@ def training_report(trained: Trained, table: Table) -> str:
         figures=figures,
         when=partial(summary.when, history),
         model=manifest.training.scores[MODEL],
+        lab_only=manifest.training.scores[LAB_ONLY],
         hold=manifest.training.scores[HOLD],
         largest_errors=_largest_errors(trained),
+        ranges=_ranges(trained),
         heads=sorted(weights, key=lambda head: -head[1]),
         whole_history=_whole_history(trained),
         convergence=[chart for chart in convergence if chart],
         outliers=_by_column(fit.outliers),
-        reading_notes=table.notes.summary(),
+        reading_notes=table.notes,
         recipe=json.dumps(manifest.training.recipe, ensure_ascii=False),
     )
 
 
 def _whole_history(trained: Trained) -> Chart:
     examples, times = trained.fit.examples, trained.unseen.times
+    fitted = trained.fit.heads.predict(examples.x) @ head_weights(trained.manifest.correction)
     chart = figures.whole_history(
         trained.history,
         [(times.item(0), times.item(-1))],
         "The saved model was fitted on all of these results, so this fit flatters it. "
         "The scores above are from a fit that stopped where the shading starts.",
+        fitted,
     )
-    fitted = trained.fit.heads.predict(examples.x) @ head_weights(trained.manifest.correction)
     chart.line(examples.times, fitted, "frozen", "fitted, with no lab correction")
     return chart
 
@@ -69,6 +72,15 @@ def _largest_errors(trained: Trained) -> list[list[str]]:
         [summary.when(trained.history, unseen.times[row]), *map(format_number, numbers[row])]
         for row in np.sort(worst)
     ]
+
+
+def _ranges(trained: Trained) -> dict[str, str]:
+    history = trained.history
+    lows, highs = (extreme.reduce(history.values) for extreme in (np.fmin, np.fmax))
+    return {
+        column.name: f"{format_number(low)} to {format_number(high)}"
+        for column, low, high in zip(history.columns, lows, highs, strict=True)
+    }
 
 
 def _by_column(outliers: tuple[DroppedValue, ...]) -> dict[str, list[DroppedValue]]:

@@ -1,0 +1,127 @@
+"""What `fit` and `compare` return: DataFrames to work with, and the report to look at."""
+
+import html
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import pandas as pd
+
+from softsense_agent.sensor import Model
+from softsense_trainer.api.arguments import Data, File, load
+from softsense_trainer.comparison import Comparison, records
+from softsense_trainer.comparison import summary as comparison_summary
+from softsense_trainer.reading import ReadOptions, Table, read_lab_results
+from softsense_trainer.replay import replay
+from softsense_trainer.report import comparison_report, training_report, write_report
+from softsense_trainer.training import Trained, summary
+
+
+class _Reported(ABC):
+    @property
+    @abstractmethod
+    def verdict(self) -> str: ...
+
+    @abstractmethod
+    def _report(self) -> str: ...
+
+    def report(self, path: str | Path) -> None:
+        """Write the HTML report."""
+        write_report(self._report(), path)
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the report's styles away from the notebook's."""
+        page = html.escape(self._report())
+        return f'<iframe srcdoc="{page}" style="width:100%;height:45rem;border:0"></iframe>'
+
+
+@dataclass(frozen=True, repr=False)
+class Fitted(_Reported):
+    trained: Trained
+    table: Table
+    reading: ReadOptions
+
+    @property
+    def verdict(self) -> str:
+        return summary.verdict(self.trained)
+
+    @property
+    def beats_lab(self) -> bool:
+        return self.trained.beats_lab
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, left out or dropped."""
+        return [*self.table.notes.summary(), *self.trained.notes]
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """The model and its baselines on unseen rows."""
+        scores = msgspec.to_builtins(self.trained.manifest.training.scores)
+        return pd.DataFrame.from_dict(scores, orient="index")
+
+    @property
+    def inputs(self) -> pd.DataFrame:
+        """The signals that the model needs, the most important first."""
+        rows = {
+            each.name: (each.unit, each.importance, pd.Timedelta(seconds=each.delay))
+            for each in self.trained.manifest.inputs
+        }
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=["unit", "share", "delay"])
+        return frame.sort_values("share", ascending=False)
+
+    @property
+    def unseen(self) -> pd.DataFrame:
+        """Each scored lab result beside its estimate, its interval and the last lab value."""
+        unseen = self.trained.unseen
+        columns = ("measured", "estimated", "low", "high", "held")
+        times = self.table.frame.index[self.table.seconds.searchsorted(unseen.times)]
+        frame = pd.DataFrame({name: getattr(unseen, name) for name in columns}, index=times)
+        return _zoned(frame, self.table)
+
+    def estimate(self, data: Data, lab: File | None = None) -> pd.DataFrame:
+        """Run the model over rows of signals and a file of lab results, as the agent would."""
+        reading = replace(self.reading, screen=False)
+        table, target = load(data, reading), self.trained.history.target
+        results = None if lab is None else read_lab_results(Path(lab), target, reading)
+        return _zoned(replay(Model(self.trained.data), table, results).estimates, table)
+
+    def _report(self) -> str:
+        return training_report(self.trained, self.table)
+
+
+@dataclass(frozen=True, repr=False)
+class Compared(_Reported):
+    comparison: Comparison
+    table: Table
+
+    @property
+    def verdict(self) -> str:
+        caveats = comparison_summary.caveats(self.comparison)
+        return " ".join([comparison_summary.verdict(self.comparison), *caveats])
+
+    @property
+    def best(self) -> str:
+        """The method with the least error in service, which a baseline may still beat."""
+        return self.comparison.methods[0].name
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        """A row for each method and baseline, the best first."""
+        return pd.DataFrame(records.ranking_records(self.comparison)).set_index("method")
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row for each method, seed and fold."""
+        return records.run_frame(self.comparison)
+
+    def _report(self) -> str:
+        return comparison_report(self.comparison, self.table)
+
+
+def _zoned(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    return frame.tz_localize("UTC") if table.zoned else frame
