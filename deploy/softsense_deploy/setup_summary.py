@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from softsense_agent.config.setup import Setup, signals_for
+from softsense_agent.config.tables import Config
 from softsense_agent.durations import format_duration
+from softsense_agent.outputs.modbus_server import register_map
 from softsense_agent.topics import ESTIMATE, topic
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -19,6 +21,7 @@ def summarise(setup: Setup) -> Iterator[str]:
         yield f"Broker {config.mqtt.url}"
     for name in setup.models:
         yield from _sensor(setup, name)
+    yield from _outputs(config)
     for note in _notes(setup):
         yield f"Note: {note}"
 
@@ -32,6 +35,18 @@ def _sensor(setup: Setup, name: str) -> Iterator[str]:
         unit = setup.units[signal]
         line = f"  {_with_unit(needed.name, needed.unit)} from signal {_with_unit(signal, unit)}"
         yield line if bool(unit) == bool(needed.unit) else f"{line}; confirm that the units agree"
+
+
+def _outputs(config: Config) -> Iterator[str]:
+    if sparkplug := config.sparkplug:
+        waits = f", waiting for the host {sparkplug.primary_host}" if sparkplug.primary_host else ""
+        yield f"Sparkplug edge node {config.name} in the group {sparkplug.group}{waits}"
+    if web := config.web:
+        yield f"Status page {web.url}"
+        if not web.on_loopback and not web.cert_file:
+            yield "Note: its password crosses the network unencrypted. Give [web] a cert_file."
+    if config.modbus_server:
+        yield from register_map(config.modbus_server, config.sensors)
 
 
 def _notes(setup: Setup) -> Iterator[str]:

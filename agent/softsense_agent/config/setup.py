@@ -9,6 +9,7 @@ from softsense_agent.config.tables import Config, SensorSettings
 from softsense_agent.config.units import units_differ
 from softsense_agent.errors import SoftsenseError, suggestion
 from softsense_agent.sensor import Model, load_model
+from softsense_agent.updates.keys import read_public_key
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Setup:
     config: Config
     models: Mapping[str, Model]
     units: Mapping[str, str]
+    trusted_keys: Mapping[bytes, str]
 
 
 def prepare(path: Path) -> Setup:
@@ -27,6 +29,12 @@ def prepare(path: Path) -> Setup:
     faults = list(_missing_files(config))
     if not units:
         faults.append("there are no signals. Add a source, such as a [[modbus]] table.")
+    trusted_keys = {}
+    for key_file in config.trusted_keys:
+        try:
+            trusted_keys[read_public_key(key_file)] = key_file.stem
+        except SoftsenseError as error:
+            faults.append(f"trusted_keys: {error}")
     models = {}
     for name, settings in config.sensors.items():
         key = child_key("sensors", name)
@@ -39,7 +47,7 @@ def prepare(path: Path) -> Setup:
             faults += input_faults(name, models[name], settings, units)
     if faults:
         raise ConfigError(path, faults)
-    return Setup(config, models, units)
+    return Setup(config, models, units, trusted_keys)
 
 
 def signals_for(model: Model, settings: SensorSettings) -> tuple[str, ...]:
@@ -77,14 +85,12 @@ def _needless_mappings(key: str, model: Model, settings: SensorSettings) -> Iter
 
 
 def _missing_files(config: Config) -> Iterator[str]:
-    for key_file in config.trusted_keys:
-        if not key_file.is_file():
-            yield f"trusted_keys: {key_file} does not exist. Make a pair with `softsense keygen`."
     if config.state_dir.exists() and not config.state_dir.is_dir():
         yield f"state_dir: {config.state_dir} is a file. Name a folder."
-    if config.mqtt:
+    for key, table in (("mqtt", config.mqtt), ("web", config.web)):
         try:
-            config.mqtt.read_password()
-            config.mqtt.tls_context()
+            if table:
+                table.read_password()
+                table.tls_context()
         except SoftsenseError as error:
-            yield f"mqtt: {error}"
+            yield f"{key}: {error}"

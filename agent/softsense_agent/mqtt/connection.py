@@ -108,6 +108,13 @@ class Connection:
                 self.wake()
             return True
 
+    def confirm(self, token: Any) -> None:
+        """Have `token` acknowledged once the broker has all that was sent before, even at QoS 0."""
+        with self.lock:
+            if self._link:
+                self._link.confirm(token)
+                self.wake()
+
     def _run(self) -> None:
         pause = FIRST_RETRY
         while not self._stopping.is_set():

@@ -25,6 +25,7 @@ WINDOW = 20
 SESSION_EXPIRY = int(30 * DAY)
 _UNSUPPORTED_VERSION = 132
 _PACKET_OVERHEAD = 10
+_NEVER_SUBSCRIBED = "softsense"
 
 
 class LinkError(Exception):
@@ -70,6 +71,7 @@ class Link:
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
         client.on_subscribe = self._on_subscribe
+        client.on_unsubscribe = lambda _client, _data, mid, *_: self._answered(mid, None)
         client.on_message = lambda _client, _data, message: self.inbound.append(message)
         client.on_log = self._on_log
         # With this set, paho only queues, so that `flush` can send a cycle in one segment.
@@ -110,9 +112,11 @@ class Link:
             return
         mid = self.client.publish(topic, payload, qos, retained).mid
         if qos:
-            if not self.unanswered:
-                self._waiting_since = time.monotonic()
-            self.unanswered[mid] = token
+            self._await_answer(mid, token)
+
+    def confirm(self, token: Any) -> None:
+        """Every broker answers an UNSUBSCRIBE, whatever its ACL, and no subscriber sees it."""
+        self._await_answer(self.client.unsubscribe(_NEVER_SUBSCRIBED)[1] or 0, token)
 
     def subscribe(self, topic: str, qos: int) -> None:
         self._subscribing[self.client.subscribe(topic, qos)[1]] = topic
@@ -178,9 +182,17 @@ class Link:
             )
 
     def _on_publish(self, _: Client, __: Any, mid: int, reason: ReasonCode, ___: Any) -> None:
+        self._answered(mid, str(reason) if reason.is_failure else None)
+
+    def _await_answer(self, mid: int, token: Any) -> None:
+        if not self.unanswered:
+            self._waiting_since = time.monotonic()
+        self.unanswered[mid] = token
+
+    def _answered(self, mid: int, refusal: str | None) -> None:
         if mid in self.unanswered:
             self._waiting_since = time.monotonic()
-            self.acks.append((self.unanswered.pop(mid), str(reason) if reason.is_failure else None))
+            self.acks.append((self.unanswered.pop(mid), refusal))
 
     def _on_subscribe(self, _: Client, __: Any, mid: int, reasons: Any, ___: Any) -> None:
         topic = self._subscribing.pop(mid, "")

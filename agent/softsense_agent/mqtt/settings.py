@@ -1,12 +1,12 @@
 """The [mqtt] table: where the broker is and how to log in."""
 
-import os
 import ssl
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 from softsense_agent.errors import SoftsenseError
+from softsense_agent.passwords import read_password
 from softsense_agent.settings import Seconds, Settings
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
@@ -70,22 +70,7 @@ class MqttSettings(Settings, frozen=True, kw_only=True):
         return parts.port or _PORTS[parts.scheme]
 
     def read_password(self) -> str | None:
-        if self.password_env:
-            if self.password_env not in os.environ:
-                raise SoftsenseError(
-                    "the environment variable that password_env names is not set. "
-                    "Give the variable's name there, and set it to the password."
-                )
-            return os.environ[self.password_env]
-        if self.password_file is None:
-            return None
-        try:
-            return self.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
-        except OSError as error:
-            cause = error.strerror
-        except UnicodeDecodeError:
-            cause = "it is not UTF-8 text"
-        raise SoftsenseError(f"cannot read the password file {self.password_file}: {cause}.")
+        return read_password(self.password_file, self.password_env)
 
     def tls_context(self) -> ssl.SSLContext | None:
         """The broker's certificate and host name are always verified."""

@@ -49,8 +49,11 @@ class Output(Protocol):
     def start(self) -> None:
         """Bind or connect, without waiting. Raise SoftsenseError if, say, the port is taken."""
 
-    def publish(self, result: CycleResult) -> None:
-        """Take a cycle, on this output's own thread. One far behind misses the oldest."""
+    def publish(self, result: CycleResult) -> str | None:
+        """Take a cycle, on this output's own thread, and return what is wrong, if anything.
+
+        An output that is far behind misses the oldest cycles.
+        """
 
     def stop(self) -> None:
         """Let go of everything within a second or so."""

@@ -44,8 +44,7 @@ class Feed:
     def _run(self) -> None:
         while result := self._waiting.get():
             try:
-                self._output.publish(result)
-                self.problem = None
+                self.problem = self._output.publish(result)
             except Exception as error:
                 log.exception("Output %s failed", self.name)
                 self.problem = repr(error)

@@ -1,15 +1,107 @@
 """The tables of the outputs. Each output is off unless its table is present."""
 
+import re
+import ssl
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.passwords import read_password
 from softsense_agent.settings import Settings
+from softsense_agent.sources.link import split_address
+
+SHORTEST_PASSWORD = 8
 
 
 class SparkplugSettings(Settings, frozen=True, kw_only=True):
     group: str
+    primary_host: str | None = None
+
+    def __post_init__(self) -> None:
+        for key, name in (("group", self.group), ("primary_host", self.primary_host)):
+            if name is not None and not (name.isprintable() and re.fullmatch("[^+/#]{1,64}", name)):
+                raise ValueError(f"{key}: give 1 to 64 characters, with no +, / or #.")
 
 
-class ModbusServerSettings(Settings, frozen=True, kw_only=True):
+class ListenerSettings(Settings, frozen=True, kw_only=True):
+    listen: str
+
+    def __post_init__(self) -> None:
+        _ = self.address
+
+    @property
+    def address(self) -> tuple[str, int]:
+        address = split_address(self.listen)
+        if address is None or address[1] == 0:
+            raise ValueError('listen: write it as HOST:PORT, such as "127.0.0.1:8080".')
+        return address
+
+    @property
+    def on_loopback(self) -> bool:
+        host = self.address[0]
+        number = as_ip_address(host)
+        return number.is_loopback if number else host == "localhost"
+
+
+class ModbusServerSettings(ListenerSettings, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:5021"
+    device_id: Annotated[int, msgspec.Meta(ge=1, le=247)] = 1
+    order: Literal["ABCD", "CDAB", "BADC", "DCBA"] = "ABCD"
 
 
-class WebSettings(Settings, frozen=True, kw_only=True):
+class WebSettings(ListenerSettings, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:8080"
+    password_file: Path | None = None
+    password_env: str | None = None
+    # Names by which the page is reached, other than the box's own.
+    hosts: tuple[str, ...] = ()
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.password_file and self.password_env:
+            raise ValueError("give password_file or password_env, not both.")
+        if (self.hosts or not self.on_loopback) and not (self.password_file or self.password_env):
+            raise ValueError(
+                "other machines could read this page and enter lab results, so it needs a "
+                'password. Put one in a file, and add password_file = "web-password.txt".'
+            )
+        for name in self.hosts:
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                raise ValueError(f"hosts: write '{name}' as a bare name, with no scheme or port.")
+        if self.key_file and not self.cert_file:
+            raise ValueError("a key file needs its certificate file too.")
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.cert_file else 'http'}://{self.listen.removesuffix('/')}/"
+
+    def read_password(self) -> str | None:
+        password = read_password(self.password_file, self.password_env)
+        if password is not None and len(password) < SHORTEST_PASSWORD:
+            raise SoftsenseError(f"the password needs at least {SHORTEST_PASSWORD} characters.")
+        return password
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        if self.cert_file is None:
+            return None
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError:
+            raise SoftsenseError(
+                f"cannot use {self.cert_file} and its key. Both must be readable PEM files, "
+                "and the key must match and have no passphrase."
+            ) from None
+        return context
+
+
+def as_ip_address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None

@@ -15,19 +15,24 @@ MOST_CONNECTIONS = 64
 _CHUNK = 4096
 
 
+def listen(address: tuple[str, int]) -> socket.socket:
+    host, port = address
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0].lower()
+        raise SoftsenseError(
+            f"cannot listen on {host}:{port}: {cause}. Choose another address or port."
+        ) from None
+
+
 class TcpServer:
     """Listens from construction. `with` serves on a thread; or call `step` from your own."""
 
     def __init__(self, address: tuple[str, int], converse: Callable[[], Conversation]) -> None:
         host, port = address
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            self._listener = socket.create_server(address, family=family)
-        except OSError as error:
-            cause = (error.strerror or str(error)).partition(" (")[0].lower()
-            raise SoftsenseError(
-                f"cannot listen on {host}:{port}: {cause}. Choose another address or port."
-            ) from None
+        self._listener = listen(address)
         self._listener.setblocking(False)
         self.address: tuple[str, int] = host, self._listener.getsockname()[1]
         self._converse = converse

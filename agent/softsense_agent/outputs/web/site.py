@@ -1,0 +1,101 @@
+"""What is served at each path."""
+
+import threading
+from concurrent.futures import CancelledError
+from http import HTTPStatus
+from pathlib import Path
+
+import msgspec
+
+from softsense_agent.durations import DAY, MINUTE, parse_duration
+from softsense_agent.errors import SoftsenseError, suggestion
+from softsense_agent.journal.reader import JournalError
+from softsense_agent.messages import LabMessage
+from softsense_agent.outputs.base import Host
+from softsense_agent.outputs.latest import Latest
+from softsense_agent.outputs.web import prometheus, views
+from softsense_agent.outputs.web.server import Refusal, Request, Response
+from softsense_agent.outputs.web.trend import trend
+
+LONGEST_TREND = 31 * DAY
+LAB_PATH = "/api/lab/"
+LAB_PATIENCE = 40.0  # a cycle may wait 30 s for its readings, and serves nobody meanwhile
+
+_JSON = "application/json"
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+
+class Site:
+    def __init__(self, host: Host, latest: Latest) -> None:
+        self._host = host
+        self._latest = latest
+        self._files = {
+            f"/{file.name}": Response(file.read_bytes(), f"{_TYPES[file.suffix]}; charset=utf-8")
+            for file in Path(__file__).with_name("static").iterdir()
+            if file.suffix in _TYPES
+        }
+        self._files["/"] = self._files.pop("/index.html")
+        # However many pages are open, the cycle shares the interpreter with one reader at most.
+        self._reading = threading.Lock()
+
+    def answer(self, request: Request) -> Response:
+        try:
+            return self._enter_lab(request) if request.method == "POST" else self._get(request)
+        except JournalError as error:
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, str(error)) from None
+        except SoftsenseError as error:
+            raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+
+    def _get(self, request: Request) -> Response:
+        host = self._host
+        match request.path:
+            case "/api/state":
+                return _json(views.state(host, self._latest.current()))
+            case "/api/log":
+                with self._reading:
+                    return _json(views.log(host))
+            case "/api/trend":
+                return self._trend(request.query.get("sensor", ""), request.query.get("span", "1d"))
+            case "/metrics":
+                text = prometheus.exposition(self._latest.current(), host.status())
+                return Response(text.encode(), prometheus.CONTENT_TYPE)
+            case path if path in self._files:
+                return self._files[path]
+        raise Refusal(HTTPStatus.NOT_FOUND, "There is nothing here. The status page is at /.")
+
+    def _trend(self, sensor: str, span: str) -> Response:
+        sensors, seconds = self._host.config.sensors, parse_duration(span)
+        if sensor not in sensors:
+            raise SoftsenseError(f"no sensor is named '{sensor}'. {suggestion(sensor, sensors)}")
+        if not MINUTE <= seconds <= LONGEST_TREND:
+            raise SoftsenseError("span: give 1min to 31d.")
+        with self._reading:
+            return _json(trend(self._host, sensor, seconds))
+
+    def _enter_lab(self, request: Request) -> Response:
+        if not request.path.startswith(LAB_PATH):
+            raise Refusal(HTTPStatus.METHOD_NOT_ALLOWED, f"Only {LAB_PATH}SENSOR takes a POST.")
+        # A form on another site cannot send this type, even from a browser that names no origin.
+        if request.headers.get_content_type() != _JSON:
+            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send the result as {_JSON}.")
+        try:
+            message = msgspec.json.decode(request.body, type=LabMessage)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise SoftsenseError(f"this is not a lab result: {error}") from None
+        sensor = request.path.removeprefix(LAB_PATH)
+        pending = self._host.desk.lab(sensor, msgspec.structs.replace(message, by=request.user))
+        try:
+            answer = pending.result(LAB_PATIENCE)
+        except (TimeoutError, CancelledError):
+            text = "The agent did not answer. Entering the result again does no harm."
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, text) from None
+        return _json(answer, HTTPStatus.OK if answer.accepted else HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+def _json(content: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return Response(msgspec.json.encode(content), _JSON, status)

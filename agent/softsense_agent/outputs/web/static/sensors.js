@@ -1,0 +1,85 @@
+// One card for each sensor.
+
+import { Chart } from "./chart.js";
+import { byId, fill, html } from "./dom.js";
+import * as format from "./format.js";
+
+// A bad estimate has its own badge already.
+const ALARMS = {
+  high: ["above limit", "bad"],
+  low: ["below limit", "bad"],
+  high_warning: ["near high limit", "uncertain"],
+  low_warning: ["near low limit", "uncertain"],
+};
+const MOST_REASONS = 4;
+
+export const cards = new Map();
+
+export function showSensors(state) {
+  const names = state.sensors.map((sensor) => sensor.name);
+  if (names.join() !== [...cards.keys()].join()) makeCards(names);
+  for (const sensor of state.sensors) {
+    const { card, figures } = cards.get(sensor.name);
+    const alarms = activeAlarms(sensor);
+    const levels = [sensor.quality, ...alarms.map(([, level]) => level)];
+    card.dataset.level = ["bad", "uncertain"].find((level) => levels.includes(level)) ?? "good";
+    fill(figures, reading(sensor, alarms), facts(sensor, state.status.sensors?.[sensor.name]));
+  }
+}
+
+function makeCards(names) {
+  cards.clear();
+  for (const name of names) {
+    const [figures, plot] = [html("div"), html("div", "chart")];
+    const card = html("section", "card sensor", figures, plot);
+    card.dataset.sensor = name;
+    cards.set(name, { card, figures, chart: new Chart(plot, name) });
+  }
+  byId("sensors").replaceChildren(...[...cards.values()].map((each) => each.card));
+}
+
+function activeAlarms({ alarms }) {
+  const overtaken = (alarm) => alarm.endsWith("_warning") && alarms.includes(alarm.split("_")[0]);
+  return alarms.filter((alarm) => alarm in ALARMS && !overtaken(alarm)).map((alarm) => ALARMS[alarm]);
+}
+
+function reading(sensor, alarms) {
+  const [value, low, high] = format.estimate(sensor.value, sensor.low, sensor.high);
+  const badges = [[sensor.quality, sensor.quality], ...alarms];
+  const reasons = sensor.reasons.slice(0, MOST_REASONS);
+  if (sensor.reasons.length > MOST_REASONS) reasons.push(`and ${sensor.reasons.length - MOST_REASONS} more`);
+  return [
+    html("div", "title", html("h2", "", sensor.name), badges.map(([text, level]) => html("span", `badge ${level}`, text))),
+    html("p", "", html("span", "value", value), html("span", "unit", sensor.unit)),
+    html("p", "interval muted", sensor.value === null ? "No estimate" : `90% interval ${low} to ${high}`),
+    ...reasons.map((reason) => html("p", `reason ${sensor.quality}`, reason)),
+  ];
+}
+
+function facts(sensor, status) {
+  const { score, shadow } = status ?? {};
+  return html(
+    "div",
+    "facts muted",
+    html("p", "", scoreLine(score)),
+    score?.drift && html("p", "uncertain", "Its errors have grown: retrain it."),
+    html("p", "", `In service: ${sensor.model}`),
+    shadow && html("p", "", shadowLine(shadow)),
+  );
+}
+
+const results = (count) => `${count} lab result${count === 1 ? "" : "s"}`;
+const error = (rmse) => format.number(rmse, rmse, 2);
+
+function scoreLine(score) {
+  if (!score?.lab_results) return "Not yet scored against the lab";
+  return `Error ${error(score.rmse)} over ${results(score.lab_results)}; ` +
+    `holding the last one gives ${error(score.hold_rmse)}`;
+}
+
+function shadowLine(shadow) {
+  if (!shadow.running) return `In shadow: ${shadow.model}, catching up with the history`;
+  const progress = `In shadow: ${shadow.model}, ${shadow.lab_results} of ${results(shadow.needed)}`;
+  if ((shadow.rmse ?? null) === null) return progress;
+  return `${progress}, error ${error(shadow.rmse)} against ${error(shadow.rmse_in_service)} in service`;
+}
