@@ -1,0 +1,1 @@
+"""The demo: the whole product on a simulated plant, in one process."""

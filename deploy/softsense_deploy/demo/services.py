@@ -1,0 +1,94 @@
+"""The simulated analyzers, the broker and the real agent, on loopback."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from softsense_agent.clock import Clock, FastClock
+from softsense_agent.config.setup import Setup, prepare
+from softsense_agent.durations import HOUR, MINUTE
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.mqtt.settings import MqttSettings
+from softsense_agent.runtime.agent import Agent
+from softsense_agent.sources.tcp_server import listen
+from softsense_deploy.broker_client import BrokerClient
+from softsense_deploy.demo.past import write_past
+from softsense_deploy.demo.plant import LIMITS, PROBE_UNITS, ExamplePlant
+from softsense_deploy.embedded_broker import HOST, EmbeddedBroker
+from softsense_deploy.simulator import Simulator
+
+AGENT = "demo"
+SPEED = HOUR
+
+
+class Services(NamedTuple):
+    clock: Clock
+    analyzers: Simulator
+    client: BrokerClient
+    broker_url: str
+    page_url: str
+
+
+@contextmanager
+def start_services(plant: ExamplePlant, folder: Path, port: int) -> Iterator[Services]:
+    """`folder` holds the models, and gets the configuration and the agent's state."""
+    # The agent's warnings would tear the table, which shows their substance.
+    logging.getLogger("softsense_agent").setLevel(logging.ERROR)
+    clock = FastClock(plant.live_from, time.time(), SPEED)
+    with ExitStack() as stack:
+        analyzers = stack.enter_context(_analyzers(plant, clock))
+        broker = stack.enter_context(EmbeddedBroker())
+        client = stack.enter_context(BrokerClient(MqttSettings(url=broker.url, protocol="3.1.1")))
+        with _reserve(port) as reserved:
+            page = f"{HOST}:{reserved.getsockname()[1]}"
+            setup = _configure(folder, analyzers, broker.url, page)
+            write_past(plant, setup)
+        clock.anchor = time.time()
+        stack.enter_context(_running(Agent(setup, clock)))
+        yield Services(clock, analyzers, client, broker.url, f"http://{page}/")
+
+
+def _analyzers(plant: ExamplePlant, clock: Clock) -> Simulator:
+    # A little early, so that a poll on the hour never meets the row before.
+    times, units = plant.times - MINUTE, list(PROBE_UNITS.values())
+    return Simulator(times, plant.probes, list(PROBE_UNITS), clock, units=units)
+
+
+def _reserve(port: int) -> socket.socket:
+    try:
+        return listen((HOST, port))
+    except SoftsenseError:
+        return listen((HOST, 0))
+
+
+def _configure(folder: Path, analyzers: Simulator, broker_url: str, page: str) -> Setup:
+    tables = [
+        f'name = "{AGENT}"\nperiod = "1h"\ntimezone = "UTC"\n',
+        f'[mqtt]\nurl = "{broker_url}"\nprotocol = "3.1.1"\n',
+        f'[web]\nlisten = "{page}"\n',
+        analyzers.configuration(),
+        *(
+            f'[sensors.{sensor}]\nmodel = "{sensor}.onnx"\nalarm = {{ high = {limit} }}\n'
+            for sensor, limit in LIMITS.items()
+        ),
+    ]
+    path = folder / "agent.toml"
+    path.write_text("\n".join(tables), encoding="utf-8")
+    return prepare(path)
+
+
+@contextmanager
+def _running(agent: Agent) -> Iterator[None]:
+    with agent:
+        thread = threading.Thread(target=agent.run, name="cycle")
+        thread.start()
+        try:
+            yield
+        finally:
+            agent.stop()
+            thread.join()

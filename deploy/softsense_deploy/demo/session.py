@@ -1,0 +1,102 @@
+"""Train, start everything, and watch what the agent publishes, as any subscriber would."""
+
+import math
+import queue
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import msgspec
+
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.messages import EstimateMessage
+from softsense_agent.mqtt.session import Message
+from softsense_agent.timestamps import parse_time
+from softsense_agent.topics import ESTIMATE, topic
+from softsense_deploy.demo.display import Row, open_display, summarise
+from softsense_deploy.demo.ending import Ending
+from softsense_deploy.demo.plant import LIMITS, PROBE_UNITS, TRAINING_DAYS, ExamplePlant
+from softsense_deploy.demo.script import Script
+from softsense_deploy.demo.services import AGENT, Services, start_services
+from softsense_trainer.training.pipeline import HOLD, MODEL
+
+POLL = 0.1
+MOST_SILENT_POLLS = 300
+
+
+def run_demo(duration: float, port: int, browse: bool, ending: Ending) -> None:
+    plant = ExamplePlant()
+    with TemporaryDirectory(prefix="softsense-demo-") as folder:
+        _train(plant, Path(folder), ending)
+        with start_services(plant, Path(folder), port) as services:
+            ending.check()
+            _introduce(services, browse)
+            rows = _watch(plant, services, duration, ending)
+    if services.clock.now() >= plant.times[-1]:
+        click.echo("The simulated history has ended.")
+    summarise(rows)
+
+
+def _train(plant: ExamplePlant, folder: Path, ending: Ending) -> None:
+    ending.check()
+    click.echo(f"{TRAINING_DAYS} days of {len(PROBE_UNITS)} probes, with a lab sample each day:")
+    for sensor in LIMITS:
+        trained = plant.train(sensor, lambda *_: ending.check())
+        trained.export(folder / f"{sensor}.onnx")
+        scores = trained.manifest.training.scores
+        click.echo(
+            f"  {sensor:<8} RMSE {scores[MODEL].rmse:.2f} on unseen samples; "
+            f"holding the last lab value gives {scores[HOLD].rmse:.2f}"
+        )
+        ending.check()
+
+
+def _introduce(services: Services, browse: bool) -> None:
+    click.echo(f"\nStatus page  {services.page_url}")
+    click.echo(f"Broker       {services.broker_url}, topics {topic(AGENT, '#')}")
+    click.echo("An hour passes each second. The models were trained on none of these days.")
+    if browse:
+        threading.Thread(target=webbrowser.open, args=(services.page_url,), daemon=True).start()
+
+
+def _watch(plant: ExamplePlant, services: Services, duration: float, ending: Ending) -> list[Row]:
+    script, rows, stop_at = Script(plant, services), [], math.inf
+    with open_display() as display:
+        for message in _listen(services):
+            now = services.clock.now()
+            if ending.wanted or now >= plant.times[-1]:
+                break
+            if message:
+                stop_at = min(stop_at, time.monotonic() + duration)
+                rows.append(_row(plant, message))
+                display.show(rows[-1])
+                continue
+            if time.monotonic() >= stop_at:
+                break
+            for note in script.advance(now):
+                display.note(now, note)
+    return rows
+
+
+def _listen(services: Services) -> Iterator[Message | None]:
+    """Yield each estimate, and None in the pauses between them."""
+    messages, silent = services.client.listen(topic(AGENT, ESTIMATE, "+")), 0
+    while silent < MOST_SILENT_POLLS:
+        try:
+            message, silent = messages.get(timeout=POLL), 0
+        except queue.Empty:
+            message, silent = None, silent + 1
+        yield message
+    raise SoftsenseError("the demo's agent has stopped publishing estimates.")
+
+
+def _row(plant: ExamplePlant, message: Message) -> Row:
+    sensor = message.topic.rpartition("/")[2]
+    estimate = msgspec.json.decode(message.payload, type=EstimateMessage)
+    when = parse_time(estimate.time, None)
+    truth, last_lab = plant.true_value(sensor, when), plant.last_lab_value(sensor, when)
+    return Row(when, sensor, estimate, truth, last_lab)
