@@ -128,12 +128,13 @@ def _on_cluster(
 ) -> Iterator[tuple[int, Result | Failure]]:
     # Not through joblib, whose Dask back end waits for ever on a task that killed its workers.
     from distributed import KilledWorker, as_completed
+    from distributed.protocol.pickle import dumps
 
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         _check_workers(client, address)
         # A task, unlike scattered data, can be run again when its worker is lost.
-        shared = client.submit(pickle.loads, pickle.dumps(attempt), pure=False)
+        shared = client.submit(pickle.loads, dumps(attempt), pure=False)
         futures = {
             client.submit(operator.call, shared, task, pure=False): index
             for index, task in enumerate(tasks)

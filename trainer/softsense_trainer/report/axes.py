@@ -12,6 +12,7 @@ from softsense_trainer.training.history import History
 
 _MOST_TICKS = 7
 _MARGIN = 0.03
+_FINEST = 1e-4  # of the values' size: smaller differences are drawn as a flat line
 _MONTH = 30.5 * DAY
 _CLOCK, _DATE, _MONTH_NAME = "%d %b %H:%M", "%d %b %Y", "%b %Y"
 # (seconds between ticks, pandas frequency, label), finest first
@@ -49,7 +50,7 @@ def number_axis(title: str, *values: Floats, whole: bool = False) -> Axis:
     decade = 10.0 ** math.floor(math.log10(least))
     step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= least)
     decimals = max(-math.floor(math.log10(step)), 0)
-    style = f",.{decimals}f" if decimals < 7 and max(-low, high) < 1e8 else ".4g"
+    style = f",.{decimals}f" if decimals < 7 and max(-low, high) < 1e8 else ".7g"
     ticks = (count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1))
     return Axis(title, low, high, {tick: format(tick, style) for tick in ticks})
 
@@ -65,7 +66,7 @@ def time_axis(history: History, times: Floats) -> Axis:
     step, frequency, style = next(
         each for each in _TIME_STEPS if each[0] * _MOST_TICKS >= high - low
     )
-    first, last = (pd.Timestamp(round(end), unit="s") for end in (low, high))
+    first, last = (pd.Timestamp(math.floor(end), unit="s") for end in (low, high))
     origin = first.floor("D") if step < _MONTH else pd.Timestamp(first.year, 1, 1)
     ticks = pd.date_range(origin, last, freq=frequency)
     labels = {tick.timestamp(): tick.strftime(style) for tick in ticks[ticks > first]}
@@ -75,5 +76,6 @@ def time_axis(history: History, times: Floats) -> Axis:
 def _span(values: Floats) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
-    margin = max(_MARGIN * (high - low), 1e-6 * max(-low, high)) or 1.0
+    margin = max(_MARGIN * (high - low), _FINEST * max(-low, high))
+    margin = margin if margin > np.finfo(np.float32).tiny else 1.0
     return low - margin, high + margin
