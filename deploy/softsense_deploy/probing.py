@@ -85,8 +85,9 @@ def _read_once(sources: Sequence[HeldSource], wait: float) -> list[ProbedLink]:
 
 
 def _needs_time(source: HeldSource) -> bool:
-    if isinstance(source, ModbusSource):  # one read cannot show that a heartbeat changes
-        return any(device.decoder.frozen for device in source.devices)
+    if isinstance(source, ModbusSource):
+        # One read cannot show a heartbeat, and a slow device is given longer at its second.
+        return any(device.decoder.frozen or device.silences == 1 for device in source.devices)
     unheard = len(source.raw) < len(source.units)
     return unheard and not source.is_down and not isinstance(source, PolledSource)
 

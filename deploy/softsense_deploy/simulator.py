@@ -32,6 +32,7 @@ class Simulator:
         *,
         units: Sequence[str] | None = None,
         device_id: int = 1,
+        loop: bool = False,
     ) -> None:
         if len(names) > MOST_SIGNALS:
             raise SoftsenseError(f"a Modbus device holds at most {MOST_SIGNALS} signals.")
@@ -39,6 +40,7 @@ class Simulator:
         self._units = units or [""] * len(names)
         self._device_id = device_id
         self._clock = clock
+        self._loop = loop
         self._times = np.asarray(times, dtype=np.float64)
         with np.errstate(over="ignore"):
             self._rows = np.asarray(values, dtype=">f4").reshape(len(self._times), len(names))
@@ -71,7 +73,7 @@ class Simulator:
     @property
     def end(self) -> float:
         """The time on the clock at which the history runs out."""
-        return float(self._ends[-1])
+        return math.inf if self._loop else float(self._ends[-1])
 
     def fail(self, name: str, value: float = math.nan) -> None:
         """Serve `value` for this signal until `recover`: NaN for no value, a number for stuck."""
@@ -98,7 +100,9 @@ class Simulator:
         return self.names.index(name)
 
     def _registers(self) -> bytes:
-        now = self._clock.now()
+        now, first = self._clock.now(), self._times[0]
+        if self._loop and now > first:
+            now = first + (now - first) % (self._ends[-1] - first)
         index = int(self._times.searchsorted(now, side="right")) - 1
         row = np.full(len(self.names), np.nan, dtype=">f4")
         if index >= 0 and now < self._ends[index]:

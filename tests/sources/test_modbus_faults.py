@@ -160,20 +160,38 @@ def test_a_silent_device_is_backed_off_and_spares_its_bus(new_bus, poller, table
     agent.until({"d1": 10, "d2": 20, "d3": 30})
 
 
-def test_trying_a_dead_device_again_takes_no_longer_than_the_period(new_bus, poller, table):
+def test_a_device_that_falls_silent_holds_its_bus_no_longer_than_a_period(new_bus, poller, table):
     bus = new_bus()
-    bus.put(0, [10])
     bus.put(0, [20], device=2)
-    gateway_error = b"\x02\x83\x0b"
-    bus.misbehave = lambda request, reply: bus.frame(gateway_error) if request[0] == 2 else reply
-    tables = [table(bus, f'device_id={i}\ntimeout="60s"', **{f"d{i}": X}) for i in (1, 2)]
+    tables = [table(bus, f'device_id={i}\ntimeout="60s"', **{f"d{i}": X}) for i in (2, 1)]
+    bus.put(0, [10])
     agent = poller(*tables, period=0.3)
-    assert agent.cycle()["d2"] == "no_reply"
+    agent.until({"d1": 10, "d2": 20})
     del bus.registers[2]
     for value in range(3):
         bus.put(0, [value])
         agent.clock.ahead += LONGEST_BACK_OFF
         agent.until({"d1": value, "d2": "no_reply"})
+
+
+def test_a_slow_device_that_fits_the_period_is_given_its_time(new_bus, poller, table):
+    slow, quick = 1, 2
+    bus = new_bus("rtu")
+    bus.put(0, [10], device=slow)
+    bus.put(0, [20], device=quick)
+    bus.misbehave = lambda request, reply: time.sleep(0.6 * (request[0] == slow)) or reply
+    tables = [table(bus, f'device_id={i}\ntimeout="5s"', **{f"d{i}": X}) for i in (quick, slow)]
+    agent = poller(*tables, period=1)
+    agent.until({"d1": 10, "d2": 20})
+    assert agent.cycle() == {"d1": 10, "d2": 20}
+
+
+def test_a_gateways_report_of_silence_counts_as_silence(new_bus, poller, table):
+    bus = new_bus()
+    bus.misbehave = lambda *_: bus.frame(b"\x01\x83\x0b")
+    agent = poller(table(bus, x=X))
+    assert agent.cycle() == {"x": "no_reply"}
+    assert "exception 11 (the device does not answer the gateway)" in agent.health.problem
 
 
 def test_a_block_that_is_never_answered_hides_no_other(new_bus, poller, table):

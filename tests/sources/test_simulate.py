@@ -60,6 +60,15 @@ def test_rows_follow_the_clock_and_nothing_is_frozen_in_a_gap_or_after_the_end(p
             assert agent.cycle() == {name: expected}
 
 
+def test_a_history_can_repeat(poller):
+    clock = SetClock()
+    with Simulator([100, 110], [[1], [2]], ["x"], clock, loop=True) as simulator:
+        agent = poller(simulator.configuration())
+        for moment, expected in {119: 2, 120: 1, 2115: 2}.items():
+            clock.time = moment
+            assert agent.cycle() == {"x": expected}
+
+
 def test_one_signal_fails_and_recovers(poller):
     with Simulator([0], [[1, 2]], ["a", "b"], Clock()) as simulator:
         agent = poller(simulator.configuration())

@@ -13,7 +13,7 @@ from softsense_agent.sources.link import Link
 
 # A receive returns this often, so that its caller can watch a deadline and the order to stop.
 _SLICE = 0.05
-_CHUNK = 65536
+_CHUNK = 4096
 
 _HINTS = {
     errno.ECONNREFUSED: "Check the address and the port.",

@@ -20,7 +20,7 @@ BAD_STATUS = Reading.bad(Reason.DEVICE_STATUS)
 OUT_OF_RANGE = Reading.bad(Reason.OUT_OF_RANGE)
 
 # Nothing in a plant is this large; devices send 1e30 or the largest float32 for "no value".
-_LARGEST = 9.9e29
+LARGEST = 9.9e29
 # NAMUR NE 43, in mA. Between the two pairs the transmitter is saturated.
 _MEASURING = (3.8, 20.5)
 _FAULT = (3.6, 21.0)
@@ -37,9 +37,9 @@ class SignalSettings(Settings, frozen=True, kw_only=True):
     no_value: int | float | tuple[int | float, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not all(abs(x) < _LARGEST for x in (self.scale, self.offset, *(self.span_4_20 or ()))):
+        if not all(abs(x) < LARGEST for x in (self.scale, self.offset, *(self.span_4_20 or ()))):
             raise ValueError("scale, offset and span_4_20 must be finite numbers, below 1e30.")
-        if abs(self.scale) < 1 / _LARGEST:
+        if abs(self.scale) < 1 / LARGEST:
             raise ValueError("a scale of 0 makes every reading the same. Leave it out for 1.")
         if self.range and not self.range[0] < self.range[1]:
             raise ValueError("write range as [lowest, highest], such as [0, 14].")
@@ -54,17 +54,14 @@ class SignalSettings(Settings, frozen=True, kw_only=True):
         markers = frozenset(self.markers())
         low, high = self.range or (-math.inf, math.inf)
         times, plus, over = _as_whole_numbers(self.scale, self.offset)
-        span, good, new = self.span_4_20, Quality.GOOD, tuple.__new__
+        span = self.span_4_20
 
         def convert(raw: float) -> Reading:
-            if raw in markers or not -_LARGEST < raw < _LARGEST:
+            if raw in markers or not -LARGEST < raw < LARGEST:
                 return NO_VALUE
             value = (raw * times + plus) / over
-            if span:
-                reading = _from_current(value, *span)
-                return OUT_OF_RANGE if reading.value < low or reading.value > high else reading
-            # This runs for every signal in every cycle; Reading(value) takes twice as long.
-            return new(Reading, (value, good, None)) if low <= value <= high else OUT_OF_RANGE
+            reading = _from_current(value, *span) if span else Reading(value)
+            return OUT_OF_RANGE if reading.value < low or reading.value > high else reading
 
         return convert
 

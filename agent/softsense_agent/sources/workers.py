@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 # The cycle stops waiting for a device that has been silent this many polls running.
 DEAD_AFTER = 2
-_STOP_WAIT = 0.5
+_STOP_WAIT = 0.25
 _MOST_PROBLEMS_SHOWN = 5
 
 

@@ -31,6 +31,7 @@ FASTEST = 1e7
 @click.option("--device-id", type=click.IntRange(1, 247), default=1, show_default=True)
 @click.option("--speed", type=float, help="Seconds of history in each real second.  [default: 1]")
 @click.option("--from", "start", metavar="TIME", help="Begin here, not at the first row.")
+@click.option("--loop", is_flag=True, help="Begin again when the history ends.")
 @click.option("--duration", type=DURATION, help="Stop after this much real time.")
 @click.option("--out", type=OUTPUT_FILE, help="Also write the [[modbus]] table to this file.")
 @clock_option
@@ -41,6 +42,7 @@ def command(
     device_id: int,
     speed: float | None,
     start: str | None,
+    loop: bool,
     duration: float | None,
     out: Path | None,
     clock: Clock,
@@ -69,7 +71,14 @@ def command(
     names = list(table.frame.columns)
     units = [table.units.get(name, "") for name in names]
     simulator = Simulator(
-        times, table.frame.to_numpy(), names, clock, address, units=units, device_id=device_id
+        times,
+        table.frame.to_numpy(),
+        names,
+        clock,
+        address,
+        units=units,
+        device_id=device_id,
+        loop=loop,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with simulator, suppress(KeyboardInterrupt):

@@ -8,7 +8,7 @@ from softsense_agent.sources.base import Reading
 from softsense_agent.sources.modbus.fields import Field
 from softsense_agent.sources.modbus.registers import RegisterSettings, StatusSettings
 from softsense_agent.sources.modbus.settings import ModbusSettings
-from softsense_agent.sources.signal import STALE, UNDECODED, Converter, as_tuple, gated
+from softsense_agent.sources.signal import LARGEST, STALE, UNDECODED, Converter, as_tuple, gated
 
 # A float in the wrong byte order is often tiny (7.25 reads as 2e-41), and passes a range around 0.
 _TINY = 1e-20
@@ -25,7 +25,10 @@ class Decoder:
         beat = [table.heartbeat.field(order)] if table.heartbeat else []
         self.fields = sorted({*(field for _, field, _ in (*values, *gates)), *beat})
         slots = {field: slot for slot, field in enumerate(self.fields)}
-        self._values = [(name, slots[f], _converter(signal, f)) for name, f, signal in values]
+        self._values = [
+            (name, slots[field], *_plain_span(signal, field), _converter(signal, field))
+            for name, field, signal in values
+        ]
         self._gates = [(name, slots[field], status.judge()) for name, field, status in gates]
         self._settled_at = dict.fromkeys(table.signals, -math.inf)
         self._beat_slot = slots[beat[0]] if beat else None
@@ -40,9 +43,14 @@ class Decoder:
         self, numbers: Sequence[float], unread: Mapping[int, Reading], now: float
     ) -> dict[str, Reading]:
         """`unread` holds the bad reading for each slot whose number is left from an older poll."""
-        readings = {name: convert(numbers[slot]) for name, slot, convert in self._values}
+        # This runs for every signal in every cycle, so the usual case calls no Python function.
+        new, good = tuple.__new__, Quality.GOOD
+        readings: dict[str, Reading] = {}
+        for name, slot, low, high, convert in self._values:
+            x = numbers[slot]
+            readings[name] = new(Reading, (x, good, None)) if low < x < high else convert(x)
         if unread:
-            readings |= {name: unread[slot] for name, slot, _ in self._values if slot in unread}
+            readings |= {name: unread[slot] for name, slot, *_ in self._values if slot in unread}
         for name, slot, judge in self._gates:
             if slot in unread:
                 readings[name] = unread[slot]
@@ -66,6 +74,14 @@ class Decoder:
         if abs(beat - self._last_beat) > 0:
             self._beat_at = now
         self._last_beat = beat
+
+
+def _plain_span(signal: RegisterSettings, field: Field) -> tuple[float, float]:
+    """Return bounds between which a number is, as it stands, a good reading."""
+    if signal.span_4_20 or (signal.scale, signal.offset) != (1, 0) or "int" in field.type:
+        return 0.0, 0.0
+    low, high = signal.range or (0, LARGEST)
+    return max(low, _TINY), min(high, LARGEST, *(mark for mark in signal.markers() if mark > 0))
 
 
 def _converter(signal: RegisterSettings, field: Field) -> Converter:

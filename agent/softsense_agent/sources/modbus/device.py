@@ -34,7 +34,8 @@ class Device:
         self.held = Held(table.signals, table.max_age or period)
         self.decoder = Decoder(table)
         self.problem: str | None = None
-        self.silences = 0
+        self.silences = 0  # polls in a run with no answer
+        self.took = 0.0  # seconds for the last poll that was answered
         self.retry_at = -math.inf
         self._clock = clock
         self._planned = plan_blocks(self.decoder.fields, table.max_registers, table.max_gap)

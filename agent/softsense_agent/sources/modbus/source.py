@@ -1,6 +1,8 @@
 """A bus of Modbus devices, polled so that a silent one holds up neither the rest nor the cycle."""
 
+import math
 import threading
+import time
 from collections.abc import Sequence
 
 from softsense_agent.clock import Clock
@@ -12,7 +14,7 @@ from softsense_agent.sources.modbus.tcp import TcpMaster
 from softsense_agent.sources.workers import DEAD_AFTER, PolledSource
 
 LONGEST_BACK_OFF = 30.0
-_SHORTEST_RETRY = 0.1
+_LEAST_PATIENCE = 0.1
 _TOO_SLOW = "the bus is slower than the cycle, so readings go stale. Raise period, or max_age."
 
 
@@ -41,28 +43,32 @@ class ModbusSource(PolledSource):
     def _poll_devices(self, began: float) -> None:
         """Read the devices that answer first, and try the others in the time that is left."""
         silent = [device for device in self.devices if device.silences]
-        for device in self.devices:
-            if device not in silent:
-                self._poll_device(device, device.table.timeout)
         answering = [device for device in self.devices if not device.silences]
-        tolerance = min((device.held.max_age for device in answering), default=None)
+        # One that falls silent now must not use up the time that the others' readings have.
+        share = _tolerance(answering) / 2 if len(answering) > 1 else math.inf
+        for device in answering:
+            self._poll_device(device, max(share, 2 * device.took))
+        tolerance = _tolerance(answering)
         self._check_pace(began, tolerance)
+        if silent:
+            self._retry(silent, began, tolerance)
+
+    def _retry(self, silent: list[Device], began: float, tolerance: float) -> None:
         for device in sorted(silent, key=lambda one: (one.silences >= DEAD_AFTER, one.retry_at)):
             if device.silences >= DEAD_AFTER:
                 self._release_cycle()
-            if tolerance is None:
-                self._poll_device(device, device.table.timeout)
-            elif device.retry_at <= began:
+            if device.retry_at <= began or tolerance == math.inf:
                 spare = self._clock.real_seconds(began + tolerance - self._clock.monotonic())
-                self._poll_device(device, min(device.table.timeout, max(spare, _SHORTEST_RETRY)))
-                if spare < device.table.timeout and device.silences:
+                self._poll_device(device, spare)
+                if device.silences and spare < device.table.timeout:
                     break
 
-    def _poll_device(self, device: Device, timeout: float) -> None:
+    def _poll_device(self, device: Device, patience: float) -> None:
         if self._stopping.is_set():
             return
-        if device.poll(self._master, timeout):
-            device.silences = 0
+        began = time.monotonic()
+        if device.poll(self._master, min(device.table.timeout, max(patience, _LEAST_PATIENCE))):
+            device.silences, device.took = 0, time.monotonic() - began
             self._last_good = self._clock.monotonic()
         else:
             device.silences += 1
@@ -71,14 +77,19 @@ class ModbusSource(PolledSource):
         self._report("link", None)
         self._report(device, device.problem)
 
-    def _check_pace(self, began: float, tolerance: float | None) -> None:
+    def _check_pace(self, began: float, tolerance: float) -> None:
         overtaken = self._asked > self._serving and not any(one.problem for one in self.devices)
-        too_slow = overtaken and tolerance and self._clock.monotonic() - began > tolerance
+        too_slow = overtaken and self._clock.monotonic() - began > tolerance
         self._report("pace", _TOO_SLOW if too_slow else None)
 
     def _close(self) -> None:
         super()._close()
         self._master.close()
+
+
+def _tolerance(devices: Sequence[Device]) -> float:
+    """Return how long the devices that answer can go unread."""
+    return min([one.held.max_age for one in devices if not one.silences], default=math.inf)
 
 
 def _build_master(
