@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 import click
 
@@ -39,6 +38,7 @@ def command(
     """Run a model over files, as the agent would have live: no row sees its future."""
     from softsense_agent.sensor import load_model
     from softsense_trainer.reading import read_lab_results, read_table, write_csv
+    from softsense_trainer.reading.zones import find_zone
     from softsense_trainer.replay import replay
 
     check_output(out, [model_file, *files, *([lab] if lab else [])])
@@ -46,7 +46,7 @@ def command(
     reading = replace(reading, screen=False)
     table = read_table(files, reading)
     results = read_lab_results(lab, model.manifest.target.name, reading) if lab else None
-    zone = ZoneInfo(reading.timezone) if reading.timezone else None
+    zone = find_zone(reading.timezone) if reading.timezone else None
     replayed = replay(model, table, results, ramp=ramp, zone=zone)
     estimates = replayed.estimates if reasons else replayed.estimates.drop(columns="reasons")
     write_csv(estimates, out, zoned=table.zoned)
