@@ -22,6 +22,8 @@ def train_best_size(
         split = len(y) - round(VALIDATION_SHARE * len(y))
         fitted, judged = slice(split), slice(split, None)
     sizes = recipe.hidden_choices(x.shape[1])
+    if recipe.refiner:
+        recipe.refiner.check(recipe.network(x.shape[1], max(sizes)), len(y))
     errors, evaluations = {}, 0
     for done, hidden in enumerate(sizes, start=1):
         trial = train_network(recipe, hidden, x[fitted], y[fitted], seed)

@@ -47,7 +47,7 @@ def _changes(recipe: Recipe, settings: MethodSettings) -> dict[str, Any]:
     if hidden := settings.hidden:
         changes["hidden"] = lambda _: hidden
     if settings.optimiser:
-        changes["optimiser"] = OPTIMISERS.get(settings.optimiser)
+        changes["optimiser"] = OPTIMISERS.get(settings.optimiser)  # "none" is not in it
     if settings.refiner:
         named = REFINERS.get(settings.refiner)
         # Naming the kind that the recipe has already keeps the paper's settings for it.

@@ -80,10 +80,7 @@ class Network(ABC):
     def split(self, weights: Floats) -> list[Floats]:
         """Return a view of each part. Leading axes, of a population or of rows, are kept."""
         leading = weights.shape[:-1]
-        return [
-            weights[..., run] if len(shape) == 1 else weights[..., run].reshape(leading + shape)
-            for run, shape in self._layout
-        ]
+        return [weights[..., run].reshape(leading + shape) for run, shape in self._layout]
 
     def fill(self, values: Iterable[float]) -> Floats:
         """Return a weight vector that holds one value throughout each part."""

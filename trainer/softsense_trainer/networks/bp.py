@@ -1,10 +1,11 @@
 """The BP network: one tanh layer and a linear output. Weights are [W, b, v, c]."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from softsense_agent.arrays import Floats
+from softsense_agent.arrays import Floats, Ints
 from softsense_trainer.graph import Graph
 from softsense_trainer.networks.base import Part
 from softsense_trainer.networks.layered import LayeredNetwork, Layers
@@ -25,9 +26,15 @@ class BpNetwork(LayeredNetwork):
     def initial(self, x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
         return rng.uniform(-0.5, 0.5, self.size)
 
+    @cached_property
+    def _first_layer(self) -> Ints:
+        """Where [W, b] lies in the weights. One look-up is faster than splitting and joining."""
+        w, b, _, _ = self.split(np.arange(self.size, dtype=np.float64))
+        return np.column_stack([w, b]).astype(np.int64)
+
     def layers(self, weights: Floats) -> Layers:
-        w, b, v, c = self.split(weights)
-        return Layers(np.concatenate([w, b[..., None]], axis=-1), v, c)
+        first = weights.take(self._first_layer, axis=-1)
+        return Layers(first, weights[..., -self.hidden - 1 : -1], weights[..., -1])
 
     def activate(self, z: Floats) -> Floats:
         return np.tanh(z)

@@ -8,14 +8,13 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import onnxruntime
 
 from softsense_agent.arrays import Bools, Floats, Floats32
 from softsense_agent.sensor.session import open_session
 from softsense_trainer.blocks import slices
 from softsense_trainer.graph import Graph
 from softsense_trainer.networks.layered import LayeredNetwork
-
-import onnxruntime  # isort: skip  # only after softsense_agent, which switches its telemetry off
 
 TILE_UNITS = 768
 TILE_ROWS = 512
@@ -41,6 +40,8 @@ class Tiles:
         width = len(self.blocks[0].features)
         self._first = np.empty((self.capacity, network.hidden, width), np.float32)
         self._second = np.empty((self.capacity, network.hidden), np.float32)
+        self._features = np.empty(width * TILE_ROWS, np.float32)
+        self._output = np.empty(self.capacity * TILE_ROWS, np.float32)
         self._bias = np.empty((0, 1), np.float32)
         self._bound: dict[tuple[int, int], tuple[onnxruntime.IOBinding, Floats32, Floats32]] = {}
 
@@ -69,8 +70,8 @@ class Tiles:
 
     def _bind(self, count: int, rows: int) -> tuple[onnxruntime.IOBinding, Floats32, Floats32]:
         """Let the session work in our arrays: handing it new ones costs as much as a small tile."""
-        features = np.empty((self._first.shape[-1], rows), np.float32)
-        output = np.empty((count, rows), np.float32)
+        features = self._features[: self._first.shape[-1] * rows].reshape(-1, rows)
+        output = self._output[: count * rows].reshape(count, rows)
         shared = onnxruntime.OrtValue.ortvalue_from_numpy
         binding = self._session.io_binding()
         binding.bind_ortvalue_input("first", shared(self._first[:count]))

@@ -35,9 +35,8 @@ class Population:
     def keep_better(self, trial: "Population", rows: Ints | None = None) -> None:
         """Let each trial replace the individual in its row if it is no worse."""
         if rows is None:
-            np.copyto(
-                self.positions, trial.positions, where=(trial.fitness <= self.fitness)[:, None]
-            )
+            better = trial.fitness <= self.fitness
+            np.copyto(self.positions, trial.positions, where=better[:, None])
             np.minimum(self.fitness, trial.fitness, out=self.fitness)
             return
         some = Population(self.positions[rows], self.fitness[rows])
