@@ -89,7 +89,7 @@ class JournalReader:
             return [unpack(row, self.layouts[row.layout]) for row in unwritten]
         with self._open() as database:
             for layout, rows in self._cycle_pages(database, Extent(after_seq=first_seq - 1), count):
-                return [unpack(row, layout) for row in rows]
+                return [unpack(row, layout) for row in rows[:count]]
         return [unpack(row, self.layouts[row.layout]) for row in unwritten]
 
     def blocks(

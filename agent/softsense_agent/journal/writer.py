@@ -120,9 +120,10 @@ class Journal:
         return JournalStatus(self._size, int(self._settings.max_size), self.outbox.dropped, problem)
 
     def close(self) -> None:
-        self._retry_at = 0.0
-        self._save_outbox()
-        self._attempt(self._write)
+        if self._database or self._failure:
+            self._retry_at = 0.0
+            self._save_outbox()
+            self._attempt(self._write)
         self._disconnect()
 
     def _attempt(self, work: Callable[[sqlite3.Connection], None]) -> None:

@@ -1,0 +1,67 @@
+"""Alarm rules, and the retained alarm topic."""
+
+from softsense_agent.alarms import Alarms, AlarmSettings
+from softsense_agent.quality import Quality
+from softsense_agent.sensor import Estimate
+from tests.support.agents import agent_thread, write_configuration
+from tests.support.brokers import Subscriber
+
+ALARM = "softsense/plant1/alarm/cod"
+
+
+def states(values, width=0.0, **settings):
+    """The alarms after each value, ten seconds apart. None is a bad estimate."""
+    alarms = Alarms(AlarmSettings(**{"delay": 0, "early_warning": bool(width)} | settings))
+    estimates = [
+        Estimate(0, None, None, None, Quality.BAD, ())
+        if value is None
+        else Estimate(0, value, value - width, value + width, Quality.GOOD, ())
+        for value in values
+    ]
+    return [" ".join(alarms.update(each, 10.0 * n)) for n, each in enumerate(estimates)]
+
+
+def test_a_limit_must_be_crossed_for_the_whole_delay():
+    found = states([11, 11, 9, 11, 11, 11, 9], high=10, delay=20)
+    assert found == ["", "", "", "", "", "high", ""]
+
+
+def test_an_alarm_clears_only_beyond_its_hysteresis():
+    assert states([9.5, 11, 9.5, 8.9], high=10, hysteresis=1) == ["", "high", "high", ""]
+    assert states([0.5, -1, 0.5, 1.1], low=0, hysteresis=1) == ["", "low", "low", ""]
+
+
+def test_noise_at_the_limit_does_not_chatter_by_default():
+    assert states([100.5, 99.5, 100.5, 97], high=100) == ["high", "high", "high", ""]
+
+
+def test_the_interval_warns_before_the_value_crosses():
+    found = states([5, 9, 11, 1], width=2, high=10, low=0)
+    assert found == ["", "high_warning", "high high_warning", "low_warning"]
+
+
+def test_a_bad_estimate_is_an_alarm_and_clears_no_other():
+    assert states([11, None, 5, None], high=10) == ["high", "bad_estimate high", "", "bad_estimate"]
+
+
+def test_an_alarm_is_retained_journalled_and_not_cleared_by_a_restart(
+    tmp_path, plant, broker, listener
+):
+    def configuration(delay):
+        return write_configuration(
+            tmp_path, plant, broker.url, sensor=f'alarm = {{ high = 90, delay = "{delay}" }}'
+        )
+
+    with agent_thread(configuration("0s")) as agent:
+        assert listener.wait_for(ALARM)["active"] is False
+        plant.fail("temp", 40.0)
+        raised = listener.wait_for(ALARM, lambda body: body["active"])
+        assert (raised["alarms"][0], raised["value"], raised["high_limit"]) == ("high", 104, 90)
+    assert "high" in agent.journal.reader.events(kind="alarm")[0].text
+    with Subscriber(broker.port) as late:
+        assert late.wait_for(ALARM)["active"]
+    with agent_thread(configuration("1h")):
+        assert listener.wait_for(ALARM, lambda body: body["seq"] > raised["seq"])["active"]
+        mark = len(listener.heard)
+        plant.recover("temp")
+        listener.wait_for(ALARM, lambda body: not body["active"], since=mark)

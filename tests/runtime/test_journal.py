@@ -1,0 +1,227 @@
+"""The journal on its own: what it keeps, what it gives up, and in which order."""
+
+import math
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.journal import database
+from softsense_agent.journal.outbox import Ranges, streams_of
+from softsense_agent.journal.reader import Extent, estimate_columns, signal_columns, standing
+from softsense_agent.journal.records import Cycle, LabRecord, Layout, SensorLabel
+from softsense_agent.journal.settings import JournalSettings
+from softsense_agent.journal.writer import Journal
+from softsense_agent.mqtt.payloads import payloads
+from softsense_agent.quality import Quality, Reason
+from softsense_agent.runtime import state_folder
+from softsense_agent.sensor import Estimate, LabOutcome
+from softsense_agent.sources.base import Reading
+
+NAMES = [f"s{number}" for number in range(40)]
+LAYOUT = Layout(dict.fromkeys(NAMES, ""), {"cod": SensorLabel("mg/L", "abc")}, 30.0)
+SMALL = JournalSettings(max_size=10**6)
+
+
+def cycle(seq, time=None, layout=LAYOUT):
+    """Every number in it is its `seq`."""
+    time, value = 10.0 * seq if time is None else time, float(seq)
+    estimate = Estimate(time, value, value - 1, value + 1, Quality.GOOD, ())
+    return Cycle(
+        seq, time, layout, dict.fromkeys(layout.signals, Reading(value)), {"cod": estimate}
+    )
+
+
+def fill(journal, seqs, delivered=False):
+    for seq in seqs:
+        journal.add_cycle(cycle(seq))
+        for stream in streams_of(LAYOUT) if delivered else ():
+            journal.outbox.delivered(stream, seq)
+        journal.maintain()
+    journal.sync()
+
+
+def whole_seqs(journal):
+    blocks = journal.reader.blocks(signal_columns(["s0"]))
+    return [seq for block in blocks if not block.summarised for seq in block.seqs.tolist()]
+
+
+def lab(time, value, outcome=LabOutcome.USED):
+    return LabRecord("cod", 1, 0.0, time, value, outcome, "", None, "")
+
+
+@pytest.fixture
+def journal(tmp_path):
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as opened:
+        yield opened
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 30), st.integers(0, 6)), max_size=12))
+def test_ranges_behave_as_a_set_of_numbers(steps):
+    ranges, expected = Ranges(), set()
+    for adding, first, extra in steps:
+        (ranges.add if adding else ranges.remove)(first, first + extra)
+        (expected.update if adding else expected.difference_update)(range(first, first + extra + 1))
+    assert [n for first, last in ranges for n in range(first, last + 1)] == sorted(expected)
+    assert len(ranges) == len(expected)
+    assert ranges.edges == sorted(set(ranges.edges))
+    assert ranges.first_from(15) == min((n for n in expected if n >= 15), default=None)
+
+
+def test_a_stored_cycle_gives_the_very_bytes_that_went_out_live(journal):
+    live = cycle(1, 1e9 + 0.1)
+    live.signals.update(
+        s1=Reading.bad(Reason.NO_REPLY),
+        s2=Reading(0.1 + 0.2, Quality.UNCERTAIN, Reason.DEVICE_STATUS),
+    )
+    live.estimates["cod"] = Estimate(live.time, None, None, None, Quality.BAD, ("missing:s1",))
+    journal.add_cycle(live)
+    (stored,) = journal.reader.cycles(1, 10)
+    assert payloads(stored, streams_of(LAYOUT)) == payloads(live, streams_of(LAYOUT))
+    (block,) = journal.reader.blocks(signal_columns(["s1", "s2", "gone"]))
+    np.testing.assert_array_equal(block.values, [[math.nan, 0.1 + 0.2, math.nan]])
+    assert block.doubtful.tolist() == [[False, True, False]]
+
+
+def test_history_is_found_by_name_across_a_change_of_configuration(journal):
+    other = Layout({"new": "", "s3": ""}, LAYOUT.sensors, 30.0)
+    for seq in range(1, 201):
+        journal.add_cycle(cycle(seq, layout=LAYOUT if seq <= 100 else other))
+    journal.sync()
+    blocks = journal.reader.blocks(signal_columns(["s3", "new"]), Extent(995, 1025))
+    rows = np.concatenate([block.values for block in blocks])
+    np.testing.assert_array_equal(rows, [[100, math.nan], [101, 101], [102, 102]])
+
+
+def test_a_period_is_found_though_the_clock_went_back(journal):
+    for seq in range(1, 401):
+        journal.add_cycle(cycle(seq, 10.0 * (seq if seq <= 200 else seq - 150)))
+    journal.sync()
+    blocks = journal.reader.blocks(signal_columns(["s0"]), Extent(1000, 1010))
+    assert [seq for block in blocks for seq in block.seqs] == [100, 101, 250, 251]
+
+
+def test_a_long_trend_comes_from_ten_minute_means(tmp_path):
+    with closing(Journal(tmp_path, JournalSettings(), delivering=False)) as journal:
+        fill(journal, range(60, 6061))
+        journal.sync()
+        (hour,) = journal.reader.trend(estimate_columns("cod"), 6000, 6590)
+        summaries = next(journal.reader.trend(estimate_columns("cod"), 0, 1e6))
+    assert not hour.summarised
+    assert len(hour.times) == 60
+    assert summaries.summarised
+    assert summaries.values[0].tolist() == [89.5, 88.5, 90.5]
+
+
+def test_what_is_unsent_is_known_after_a_kill(tmp_path, journal):
+    fill(journal, range(1, 11), delivered=True)
+    fill(journal, range(11, 21))
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as next_run:
+        assert next_run.last_seq == 20
+        oldest = next_run.outbox.oldest({"signals": 11, "estimate/cod": 20})
+        assert oldest == {"signals": 11, "estimate/cod": 20}
+
+
+def test_delivered_history_is_thinned_before_anything_unsent_is_dropped(tmp_path, journal):
+    fill(journal, range(1, 501))
+    fill(journal, range(501, 5001), delivered=True)
+    kept = whole_seqs(journal)
+    assert kept[:500] == list(range(1, 501))
+    assert kept[-1] == 5000
+    assert len(kept) < 2500
+    assert journal.status().dropped == 0
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.1 * SMALL.max_size
+    means = [b.values[0, 0] for b in journal.reader.blocks(signal_columns(["s0"])) if b.summarised]
+    assert means[0] == pytest.approx(569.5)
+
+
+def test_when_unsent_cycles_must_go_the_oldest_go_and_are_counted(tmp_path, journal):
+    journal.add_lab(lab(5.0, 80.0))
+    fill(journal, range(1, 4001))
+    kept = whole_seqs(journal)
+    assert kept == list(range(kept[0], 4001))
+    assert journal.status().dropped == 2 * (kept[0] - 1) > 0
+    assert len(journal.outbox) == 2 * len(kept)
+    journal.close()
+    assert "unsent messages were dropped" in journal.reader.events(kind="dropped")[0].text
+    assert len(journal.reader.labs("cod")) == 1
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as next_run:
+        assert next_run.status().dropped == 2 * (kept[0] - 1)
+
+
+def test_a_file_that_is_no_database_is_kept_and_a_new_one_begun(tmp_path):
+    rubbish = b"not a database" * 500
+    (tmp_path / "journal.db").write_bytes(rubbish)
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as journal:
+        fill(journal, [1])
+        assert whole_seqs(journal) == [1]
+        assert "damaged" in journal.status().problem
+    assert [path.read_bytes() for path in tmp_path.glob("journal.damaged-*.db")] == [rubbish]
+
+
+def test_lab_results_and_the_newest_cycles_are_saved_from_a_damaged_file(tmp_path, journal):
+    journal.add_lab(lab(5.0, 80.0))
+    fill(journal, range(1, 1001))
+    journal.close()
+    data = bytearray(journal.reader.path.read_bytes())
+    page = data.index(np.full(40, 500.0).tobytes()) // database.PAGE_SIZE * database.PAGE_SIZE
+    data[page : page + database.PAGE_SIZE] = b"\xff" * database.PAGE_SIZE
+    journal.reader.path.write_bytes(data)
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as next_run:
+        with pytest.raises(SoftsenseError, match="malformed"):
+            whole_seqs(next_run)
+        next_run.maintain()
+        assert set(whole_seqs(next_run)) >= set(range(510, 1001))
+        assert standing(next_run.reader.labs("cod")) == [lab(5.0, 80.0)]
+    assert len(list(tmp_path.glob("journal.damaged-*.db"))) == 1
+
+
+def test_a_value_that_the_disk_has_changed_is_never_read_back(journal):
+    fill(journal, range(1, 6))
+    journal.close()
+    data, three = journal.reader.path.read_bytes(), np.float64(3).tobytes()
+    journal.reader.path.write_bytes(data.replace(three * 40, three * 39 + np.float64(48).tobytes()))
+    assert whole_seqs(journal) == [1, 2, 4, 5]
+    assert [each.seq for each in journal.reader.cycles(3, 1)] == [4]
+
+
+def test_an_older_journal_is_migrated_and_a_newer_one_refused(tmp_path, journal, monkeypatch):
+    fill(journal, [1, 2])
+    journal.close()
+    with monkeypatch.context() as later_release:
+        steps = [*database.MIGRATIONS, "CREATE TABLE later (x)"]
+        later_release.setattr(database, "MIGRATIONS", steps)
+        with closing(Journal(tmp_path, SMALL, delivering=True)) as upgraded:
+            assert whole_seqs(upgraded) == [1, 2]
+    with closing(sqlite3.connect(journal.reader.path)) as file:
+        assert file.execute("SELECT count(*) FROM later").fetchone() == (0,)
+    with pytest.raises(SoftsenseError, match="Upgrade softsense"):
+        Journal(tmp_path, SMALL, delivering=True)
+
+
+def test_the_results_that_stand_follow_corrections_and_withdrawals():
+    records = [lab(3, 30), lab(1, 100), lab(2, 20), lab(1, 10, LabOutcome.CORRECTED)]
+    records += [lab(2, None, LabOutcome.WITHDRAWN), lab(3, -5, LabOutcome.REFUSED)]
+    assert [(each.time, each.value) for each in standing(records)] == [(1, 10), (3, 30)]
+
+
+def test_seq_never_repeats_after_a_power_cut_that_lost_the_last_writes(tmp_path, monkeypatch):
+    boot_id = tmp_path / "boot_id"
+    monkeypatch.setattr(state_folder, "_BOOT_ID", boot_id)
+    boot_id.write_text("a" * 36)
+    sequence = state_folder.Sequence(tmp_path, 0)
+    sequence.next()
+    synced = (tmp_path / "sequence").read_bytes()
+    last = [sequence.next() for _ in range(50)][-1]
+    sequence.close()
+    boot_id.write_text("b" * 36)
+    with closing(state_folder.Sequence(tmp_path, 0)) as after_a_clean_reboot:
+        assert after_a_clean_reboot.next() == last + 1
+    (tmp_path / "sequence").write_bytes(synced)
+    with closing(state_folder.Sequence(tmp_path, 1)) as after_a_cut:
+        assert after_a_cut.next() > last + 1

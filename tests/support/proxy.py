@@ -1,0 +1,50 @@
+"""A TCP proxy on loopback that can swallow traffic while leaving both ends connected."""
+
+import select
+import socket
+import threading
+from contextlib import suppress
+
+
+class Proxy:
+    """A connection that exists while `swallowing` is dead for good, as behind a rebooted router."""
+
+    def __init__(self, target_port):
+        self.swallowing = False
+        self._target = ("127.0.0.1", target_port)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self._peers = {}
+        self._dead = set()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping = True
+        self._thread.join()
+        for each in (self._listener, *self._peers, *self._dead):
+            each.close()
+
+    def _run(self):
+        while not self._stopping:
+            for ready in select.select([self._listener, *self._peers], [], [], 0.05)[0]:
+                if ready is self._listener:
+                    near, far = ready.accept()[0], socket.create_connection(self._target)
+                    self._peers |= {near: far, far: near}
+                elif ready in self._peers:
+                    self._forward(ready, self._peers[ready])
+
+    def _forward(self, source, sink):
+        if not self.swallowing:
+            with suppress(OSError):
+                if data := source.recv(65536):
+                    sink.sendall(data)
+                    return
+            source.close()
+            sink.close()
+        self._dead |= {source, sink}
+        del self._peers[source], self._peers[sink]
