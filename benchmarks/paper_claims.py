@@ -114,8 +114,11 @@ def table_row(paper: Paper, case: Case, settings: MethodSettings, seeds: int) ->
 @click.command(help=__doc__)
 @click.argument("cases", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--seeds", default=10, type=click.IntRange(1), show_default=True)
-def main(cases: Path, seeds: int) -> None:
+@click.option("--only", multiple=True, type=click.Choice([paper.method for paper in PAPERS]))
+def main(cases: Path, seeds: int, only: tuple[str, ...]) -> None:
     for paper in PAPERS:
+        if only and paper.method not in only:
+            continue
         columns = (paper.method, *paper.rivals, "linear", "mean")
         print(f"| case | settings | {' | '.join(columns)} |\n|---|---{'|--:' * len(columns)}|")
         for label, published in (("published", True), ("default", False)):
