@@ -9,6 +9,15 @@ def format_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
+def to_plant_time(seconds: float, zone: tzinfo | None) -> float:
+    """Return what the plant's clocks showed, as times with no zone are held. None: the box's."""
+    return datetime.fromtimestamp(seconds, UTC).astimezone(zone).replace(tzinfo=UTC).timestamp()
+
+
+def from_plant_time(seconds: float, zone: tzinfo | None) -> float:
+    return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=zone).timestamp()
+
+
 def parse_time(text: str, zone: tzinfo | None) -> float:
     """Read an ISO 8601 time. One with no offset is in `zone`, or the box's zone for None."""
     try:

@@ -1,6 +1,7 @@
 """The tables of agent.toml."""
 
 from pathlib import Path
+from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -23,6 +24,8 @@ class SensorSettings(Settings, frozen=True, kw_only=True):
     inputs: dict[str, str] = msgspec.field(default_factory=dict)
     ramp: Seconds = Seconds(0)
     alarm: AlarmSettings = msgspec.field(default_factory=AlarmSettings)
+    # The fewest lab results on which a model in shadow is judged.
+    shadow_results: Annotated[int, msgspec.Meta(ge=5, le=40)] = 10
 
 
 class Config(SourceSettings, frozen=True, kw_only=True):

@@ -39,6 +39,9 @@ from softsense_agent.runtime.warming import CACHE_EVERY_CYCLES, Warmer
 from softsense_agent.sensor import Model
 from softsense_agent.sources import build_sources
 from softsense_agent.timestamps import format_time
+from softsense_agent.updates.keeper import Keeper
+from softsense_agent.updates.orders import Orders
+from softsense_agent.updates.shelf import Shelf
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +64,7 @@ class Agent:
         self.inbox = Inbox()
         self.outputs = Outputs()
         self.stations: dict[str, Station] = {}
+        self.keepers: dict[str, Keeper] = {}
         # Both stay None without an [mqtt] table.
         self.delivery: Delivery | None = None
         self.requests: Requests | None = None
@@ -140,8 +144,10 @@ class Agent:
         self.warmer = Warmer(self.config.state_dir, self.journal.reader, self.clock, self.inbox)
         self.cleanup.callback(self._save_states)
         self.cleanup.callback(self.warmer.stop)
-        for name, model in self.setup.models.items():
-            self.stations[name] = self._open_station(name, model)
+        for name in self.setup.models:
+            shelf = Shelf(self, name)
+            self.stations[name] = self._open_station(name, shelf.resume())
+            self.keepers[name] = Keeper(self, shelf, self.stations[name])
         self._layout = self._new_layout()
         self.announcer.retire_all_but(self.stations)
         with suppress(JournalError):
@@ -177,6 +183,7 @@ class Agent:
             self.stations,
             self._out_of_service,
         )
+        self.desk.after_lab.append(lambda station: self.keepers[station.name].after_lab())
         sources = build_sources(config, clock, config.period, self._subscribe_signal)
         self._acquisition = Acquisition(sources, clock, config.period)
         self._stoppers += [source.stop for source in sources]
@@ -187,6 +194,7 @@ class Agent:
         if self.delivery:
             self.requests = Requests(config.name, self.delivery, self.desk)
             self.requests.serve_desk()
+            Orders(self).serve(self.requests)
             self._stoppers.append(self.delivery.connection.stop)
             self.delivery.connection.start()
         self._started = format_time(clock.now())
@@ -253,7 +261,7 @@ class Agent:
             started=self._started,
             period=float(self.config.period),
             missed_cycles=self._schedule.missed,
-            sensors={name: station.status() for name, station in self.stations.items()},
+            sensors={name: keeper.status() for name, keeper in self.keepers.items()},
             links=self._acquisition.health(),
             out_of_service=self._out_of_service.status(),
             delivery=self.delivery.status() if self.delivery else None,

@@ -14,6 +14,8 @@ from softsense_agent.sensor.session import open_session
 FEATURES = "features"
 HEADS = "heads"
 MAX_MODEL_BYTES = 32 * 2**20
+# A metadata entry, as protobuf. What follows it is for retraining, and takes no memory here.
+HISTORY_MARK = b"r \n\x19softsense.history.follows\x12\x03yes"
 _TOLERANCE = 1e-6
 
 
@@ -25,9 +27,9 @@ class Model:
     """A model that has been opened and has reproduced its own test vectors."""
 
     def __init__(self, data: bytes, name: str = "the model") -> None:
-        self.id = hashlib.sha256(data).hexdigest()[:12]
+        self.id = identify(data)
         try:
-            self._session = open_session(data)
+            self._session = open_session(without_history(data))
         except Exception as error:  # noqa: BLE001 (onnxruntime's errors share no other base)
             cause = str(error).rpartition(" : ")[2].strip()
             raise SoftsenseError(f"{name} is not a usable ONNX file: {cause}") from None
@@ -54,6 +56,14 @@ class Model:
                 f"{name} does not reproduce its own test vectors, so it is damaged. "
                 "Copy or train it again."
             )
+
+
+def identify(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]
+
+
+def without_history(data: bytes) -> bytes:
+    return data.partition(HISTORY_MARK)[0]
 
 
 def agree(found: Floats, expected: Floats) -> bool:

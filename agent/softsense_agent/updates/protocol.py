@@ -1,0 +1,158 @@
+"""What an operator and an agent say to each other about models and history.
+
+An operator greets the agent and gets a ticket. Each order is signed together with one ticket,
+and each reply brings the next. Orders and their results are MessagePack inside JSON messages.
+"""
+
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from softsense_agent.messages import Answer, Request
+from softsense_agent.sensor.manifest import Range, RowKind
+
+HELLO = "update/hello"
+ORDER = "update/order"
+
+PIECE_BYTES = 45_000  # under 64 KB once it is base64 text
+LARGEST_MESSAGE = 2**17
+MOST_PAGE_ROWS = 2000
+LONGEST_NOTE = 200
+
+Note = Annotated[str, Meta(max_length=LONGEST_NOTE)]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Welcome(Answer, frozen=True, kw_only=True):
+    """`versions` has the number of each sensor's latest change."""
+
+    ticket: str = ""
+    versions: dict[str, int] = msgspec.field(default_factory=dict)
+
+
+class Signed(Request, frozen=True, kw_only=True):
+    key: bytes
+    order: bytes
+    signature: bytes
+
+
+class Reply(Answer, frozen=True, kw_only=True):
+    """While a change is `pending`, ask after it with `Outcome`."""
+
+    ticket: str = ""
+    pending: bool = False
+    result: bytes = b""
+
+
+class Order(msgspec.Struct, frozen=True, kw_only=True, tag=True, forbid_unknown_fields=True):
+    agent: str = ""
+    ticket: str = ""
+
+
+class Change(Order, frozen=True, kw_only=True):
+    """`version` is one more than that of the sensor's latest change."""
+
+    sensor: str
+    version: int = 0
+    by: Note = ""
+    why: Note = ""
+
+
+class Push(Change, frozen=True, kw_only=True):
+    """One piece of a model. `renamed` lets it call the sensor's quantity by another name."""
+
+    sha256: bytes
+    size: Count
+    offset: Count
+    piece: bytes
+    now: bool = False
+    renamed: bool = False
+
+
+class Promote(Change, frozen=True, kw_only=True):
+    pass
+
+
+class Rollback(Change, frozen=True, kw_only=True):
+    only_shadow: bool = False
+
+
+class Outcome(Order, frozen=True, kw_only=True):
+    """Ask after the change that was ordered with the ticket `of`."""
+
+    sensor: str
+    of: str
+
+
+class Describe(Order, frozen=True, kw_only=True):
+    """The result is a `Description`."""
+
+
+class ReadModel(Order, frozen=True, kw_only=True):
+    """The result is the file's next piece, which is empty at its end."""
+
+    sensor: str
+    model: str
+    offset: Count
+
+
+class ReadResults(Order, frozen=True, kw_only=True):
+    """The result is a list of the next `Result`s fit to train on, which is empty at the end."""
+
+    sensor: str
+    after: float
+
+
+class ReadRows(Order, frozen=True, kw_only=True):
+    """The result is a `Page`, with a row for each stretch between edges that has any cycles.
+
+    A reading counts only if it is good, and within its range if `ranges` gives one.
+    """
+
+    signals: Annotated[list[str], Meta(min_length=1)]
+    ranges: dict[str, Range]
+    edges: Annotated[list[float], Meta(min_length=2, max_length=MOST_PAGE_ROWS + 1)]
+    kind: RowKind
+    summaries: bool  # ten-minute means are fine enough
+
+
+AnyOrder = Push | Promote | Rollback | Outcome | Describe | ReadModel | ReadResults | ReadRows
+
+
+class SensorDescription(msgspec.Struct, frozen=True):
+    target: str
+    unit: str
+    inputs: dict[str, str]  # the signal for each model input whose name differs from it
+    model: str
+    version: int
+    trained_until: float
+    drift: bool
+    shadow: str | None
+
+
+class Description(msgspec.Struct, frozen=True):
+    """`first` is when the journal begins, and `signals` gives each signal's unit."""
+
+    first: float
+    now: float
+    period: Annotated[float, Meta(gt=0)]
+    signals: dict[str, str]
+    sensors: dict[str, SensorDescription]
+
+
+class Result(NamedTuple):
+    time: float
+    plant_time: float
+    value: float
+    arrived: float
+
+
+class Page(msgspec.Struct, frozen=True):
+    """`rows` is zlib of little-endian float64: time, plant time, then the signals.
+
+    A page with no rows says when there are more, if ever.
+    """
+
+    rows: bytes
+    resume_at: float | None = None
