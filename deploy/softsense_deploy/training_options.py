@@ -24,7 +24,6 @@ FLAGS: dict[str, dict[str, Any]] = {
     "lab_delay": {"type": DURATION, "help": "From sampling to the result. Default: one interval."},
     "composite": {
         "type": DURATION,
-        "default": 0.0,
         "help": "Samples are collected over this long, up to their time. Default: grabs.",
     },
     "rows": {
@@ -34,6 +33,12 @@ FLAGS: dict[str, dict[str, Any]] = {
     "minimum": {"type": float, "help": "The target's physical minimum. Default: 0 if never below."},
     "maximum": {"type": float, "help": "The target's physical maximum."},
     "unit": {"help": "The target's unit, if the file does not give it."},
+    "keep_history": {
+        "type": bool,
+        "default": True,
+        "metavar": "yes|no",
+        "help": "Store the plant's data in the model, for retrain. Default: yes.",
+    },
 }
 
 
@@ -45,7 +50,8 @@ def training_options(command: Callable[..., None]) -> Callable[..., None]:
         from softsense_trainer.training import TrainOptions
 
         given = {name: arguments.pop(name) for name in [*FLAGS, "settings"]}
-        command(options=TrainOptions(**given | {"inputs": given["inputs"] or None}), **arguments)
+        chosen = {name: value for name, value in given.items() if value not in (None, ())}
+        command(options=TrainOptions(**chosen), **arguments)
 
     decorated = method_options(with_options)
     for name, settings in reversed(FLAGS.items()):

@@ -13,6 +13,7 @@ from softsense_trainer.metrics import score
 from softsense_trainer.progress import Progress
 from softsense_trainer.reading import Table
 from softsense_trainer.threads import single_threaded
+from softsense_trainer.training.archive import with_history
 from softsense_trainer.training.assembly import make_manifest
 from softsense_trainer.training.baselines import fit_lab_only, fit_linear
 from softsense_trainer.training.evaluation import Evaluation, evaluate
@@ -46,7 +47,13 @@ class Trained:
 
 @single_threaded()
 def train(table: Table, options: TrainOptions, progress: Progress | None = None) -> Trained:
-    history = build_history(table, options)
+    return train_history(build_history(table, options), options, progress)
+
+
+@single_threaded()
+def train_history(
+    history: History, options: TrainOptions, progress: Progress | None = None
+) -> Trained:
     earlier = history.between(-np.inf, history.unseen_from)
     trial = fit_history(earlier, options, _prefixed(progress, "trial fit"))
     readings = current_readings(earlier)
@@ -64,6 +71,8 @@ def train(table: Table, options: TrainOptions, progress: Progress | None = None)
         final = replace(final, validation=trial.on(later[later.times >= history.unseen_from]))
     manifest = make_manifest(final, history, options, scores)
     data = export_model(final.heads, manifest, final.examples.x)
+    if options.keep_history:
+        data = with_history(data, history)
     return Trained(data, manifest, history, final, unseen[MODEL], [*history.notes, *final.notes])
 
 

@@ -9,6 +9,7 @@ from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LINEAR, MODEL, T
 
 SCORE_COLUMNS = ["", "RMSE", "MAE", "MAPE", "R²"]
 INPUT_COLUMNS = ["signal", "unit", "share", "delay"]
+_HOLDS_DATA = "It holds a copy of this data, for retrain; --keep-history no leaves that out."
 _LISTED_OUTLIERS = 20
 
 
@@ -35,6 +36,7 @@ def facts(trained: Trained) -> list[str]:
         f"The last {len(unseen.times):,} of {len(history.results):,} results{since} were unseen; "
         f"{unseen.coverage:.0%} of them fell in the 90% interval.",
         "The saved model was then fitted on all of them.",
+        *([_HOLDS_DATA] if trained.manifest.training.recipe.get("keep_history", True) else []),
     ]
 
 
