@@ -81,7 +81,7 @@ def test_a_fold_with_no_usable_column_is_skipped_and_named():
     frame.iloc[:55, 0] = 100.0
     comparison = compared(frame, screen=False).comparison
     assert [fold.number for fold in comparison.folds] == [2, 3]
-    assert comparison.notes[0].startswith("Fold 1 is skipped: before 2023-03-02")
+    assert comparison.notes[0].startswith("Fold 1, from 2023-03-02 00:00, is skipped")
 
 
 def test_a_failed_fit_is_named_and_its_seed_is_not_ranked(monkeypatch):

@@ -13,6 +13,7 @@ from softsense_trainer.api.arguments import Data, File, load
 from softsense_trainer.comparison import Comparison, records
 from softsense_trainer.comparison import summary as comparison_summary
 from softsense_trainer.reading import ReadOptions, Table, read_lab_results
+from softsense_trainer.reading.zones import find_zone
 from softsense_trainer.replay import replay
 from softsense_trainer.report import comparison_report, training_report, write_report
 from softsense_trainer.training import Trained, summary
@@ -88,7 +89,8 @@ class Fitted(_Reported):
         reading = replace(self.reading, screen=False)
         table, target = load(data, reading), self.trained.history.target
         results = None if lab is None else read_lab_results(Path(lab), target, reading)
-        return _zoned(replay(Model(self.trained.data), table, results).estimates, table)
+        zone = find_zone(reading.timezone) if reading.timezone else None
+        return _zoned(replay(Model(self.trained.data), table, results, zone=zone).estimates, table)
 
     def _report(self) -> str:
         return training_report(self.trained, self.table)

@@ -43,7 +43,9 @@ def make_folds(
         try:
             folds.append(_fold(table, options, number, start, end))
         except SoftsenseError as error:
-            skipped.append(f"Fold {number} is skipped: before {when(whole, start)}, {error}")
+            skipped.append(
+                f"Fold {number}, from {when(whole, start)}, is skipped. Up to then, {error}"
+            )
     if not folds:
         raise SoftsenseError(f"no fold can be fitted. {skipped[-1]}")
     return folds, skipped
@@ -74,7 +76,10 @@ def _fold(table: Table, options: TrainOptions, number: int, start: float, end: f
         options, inputs=tuple(column.name for column in earlier.columns)
     )
     served = build_history(_before(table, end), settled)
-    return Fold(number, start, earlier, served)
+    fold = Fold(number, start, earlier, served)
+    if fold.scored < 2:
+        raise SoftsenseError("it can be fitted, but too few results with signals follow.")
+    return fold
 
 
 def _before(table: Table, time: float) -> Table:

@@ -17,11 +17,14 @@ _ZERO = np.zeros(1)
 
 def over_time(history: History, unseen: Evaluation, frozen: Floats | None = None) -> Chart:
     shown = [unseen.measured, unseen.estimated, unseen.low, unseen.high]
+    caption = "Each estimate uses only the lab results that had been reported by then."
+    if bad := int(np.isnan(unseen.low).sum()):
+        caption += f" The last lab value stands in for bad estimates ({bad:,})."
     chart = Chart(
         "Measured and estimated",
         time_axis(history, unseen.times),
         number_axis(history.label, *shown, *([] if frozen is None else [frozen])),
-        "Each estimate uses only the lab results that had been reported by then.",
+        caption,
     )
     chart.band(unseen.times, unseen.low, unseen.high, "estimated", "90% interval")
     if frozen is not None:
