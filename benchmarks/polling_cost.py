@@ -44,7 +44,7 @@ def reads(count: int) -> list[tuple[int, int]]:
     return [(2 * start, 2 * min(FLOATS_PER_READ, count - start)) for start in starts]
 
 
-def floats(words: list[int]) -> Sequence[float]:
+def floats(words: Sequence[int]) -> Sequence[float]:
     return struct.unpack(f">{len(words) // 2}f", struct.pack(f">{len(words)}H", *words))
 
 

@@ -1,5 +1,6 @@
 """From registers to readings."""
 
+import math
 import struct
 
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 
 from softsense_agent.sources.modbus.blocks import plan_blocks
 from softsense_agent.sources.modbus.fields import ORDERS, TYPE_CODES, Field
+from tests.support.agents import agent_thread, steady_plant, write_configuration
 from tests.support.analyzers import float_words, words
+from tests.support.brokers import Subscriber
 
 SCHEMES = ["tcp", "rtu", "ascii", "rtu+tcp", "ascii+tcp"]
 SAMPLES = {
@@ -138,9 +141,28 @@ def test_a_status_gates_its_value(new_bus, poller, table):
     ]:
         bus.put(0, [5, 6, state, device_state])
         bus.put(50, [cleaning])
+        agent.cycle()
         assert agent.cycle() == {"x": x, "y": y}
     del bus.registers[1][50]
     assert agent.cycle() == {"x": "device_error", "y": 6}, "a status that is not read is not good"
+
+
+@pytest.mark.parametrize("status_at", [0, 20])
+def test_cleaning_that_starts_or_ends_between_two_requests(new_bus, poller, table, status_at):
+    bus = new_bus()
+
+    def clean_from_the_fourth_request_to_the_seventh(_, reply):
+        cleaning = 3 <= len(bus.requests) < 7
+        bus.put(status_at, [int(cleaning)])
+        bus.put(10, [0 if cleaning else 5])
+        return reply
+
+    bus.misbehave = clean_from_the_fourth_request_to_the_seventh
+    bus.misbehave(None, None)
+    agent = poller(
+        table(bus, x=f'holding=10, type="int16", status={{holding={status_at}, good=0}}')
+    )
+    assert [agent.cycle()["x"] for _ in range(5)] == [5, *["device_status"] * 3, 5]
 
 
 def test_a_value_stays_bad_while_its_probe_settles(new_bus, poller, table):
@@ -194,3 +216,14 @@ def test_any_layout_of_fields_is_planned_and_decoded_exactly(layout, most, gap):
         for field, number in zip(sorted(layout), numbers, strict=True):
             sent = memory[2 * field.address : 2 * field.end]
             assert on_the_wire(number, field.type, field.order) == sent
+
+
+def test_nan_and_infinity_leave_the_agent_as_null_and_reach_no_estimate(broker, tmp_path):
+    with steady_plant() as plant, Subscriber(broker.port) as listener:
+        plant.fail("ph", math.nan)
+        plant.fail("temp", math.inf)
+        with agent_thread(write_configuration(tmp_path, plant, broker.url)):
+            signals = listener.wait_for("softsense/plant1/signals")["signals"]
+            estimate = listener.wait_for("softsense/plant1/estimate/cod")
+    for each in (*signals.values(), estimate):
+        assert (each["value"], each["quality"]) == (None, "bad")

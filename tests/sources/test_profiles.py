@@ -62,6 +62,7 @@ def test_amtax_is_bad_in_warm_up_and_errors_but_not_when_low_on_reagent(new_bus,
         ([0, 0, 1 << 10, 0], (1.5, "doubtful")),
     ]:
         bus.put(279, errors_and_warnings)
+        agent.cycle()
         assert agent.cycle() == {"x": expected}
 
 

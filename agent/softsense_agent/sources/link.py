@@ -20,8 +20,8 @@ class Link(NamedTuple):
     path: str = ""
     host: str = ""
     port: int = 0
-    baud: int = 9600
-    format: str = "8N1"
+    baud: int = 0
+    format: str = ""
 
     @property
     def character_time(self) -> float:
@@ -59,13 +59,8 @@ class LinkSettings(Settings, frozen=True, kw_only=True):
                 if address := split_address(rest, self.DEFAULT_PORT):
                     return Link(self.url, scheme, host=address[0], port=address[1])
             elif re.fullmatch(r"/.+|COM\d+", rest):
-                return Link(
-                    self.url,
-                    scheme,
-                    rest,
-                    baud=self.baud or 9600,
-                    format=(self.format or "8N1").upper(),
-                )
+                baud, framing = self.baud or 9600, (self.format or "8N1").upper()
+                return Link(self.url, scheme, path=rest, baud=baud, format=framing)
         raise ValueError(
             f"'{self.url}' is not a url for this table. "
             f"Write it like one of: {', '.join(self.EXAMPLE_URLS)}."

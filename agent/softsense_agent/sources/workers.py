@@ -77,7 +77,7 @@ class HeldSource:
             held.put({name: reading}, self._clock.monotonic())
         else:
             problem = held.put_dated({name: reading}, date, self._clock)
-        self._report(name, problem and f"{name}: {problem}")
+        self._report(held, problem and f"{name}: {problem}")
         self.raw[name] = raw
         if reading is not UNDECODED and not problem:
             self._last_good = self._clock.monotonic()

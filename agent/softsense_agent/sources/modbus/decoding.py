@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from softsense_agent.quality import Quality
 from softsense_agent.sources.base import Reading
+from softsense_agent.sources.modbus.blocks import plan_blocks
 from softsense_agent.sources.modbus.fields import Field
 from softsense_agent.sources.modbus.registers import RegisterSettings, StatusSettings
 from softsense_agent.sources.modbus.settings import ModbusSettings
@@ -14,8 +15,30 @@ from softsense_agent.sources.signal import LARGEST, STALE, UNDECODED, Converter,
 _TINY = 1e-20
 
 
+class _Gate:
+    """One status of one signal.
+
+    Where the two are `apart`, in different requests, the value may be from just before the status
+    cleared. So the status is read after the value, and must have been sound at the poll before too.
+    """
+
+    def __init__(self, status: StatusSettings, apart: bool, settle: float) -> None:
+        self._judge = status.judge()
+        self._apart = apart
+        self._settle = settle
+        self._was_bad = False
+        self._settled_at = -math.inf
+
+    def quality(self, number: float, now: float) -> Quality:
+        status, unsure = self._judge(number), self._apart and self._was_bad
+        self._was_bad = status is Quality.BAD
+        if self._was_bad:
+            self._settled_at = now + self._settle
+        return Quality.BAD if unsure or now < self._settled_at else status
+
+
 class Decoder:
-    """A number's slot is the place of its field in `fields`."""
+    """Says which `blocks` to read. A number's slot is the place of its field in `fields`."""
 
     def __init__(self, table: ModbusSettings) -> None:
         self._table = table
@@ -29,8 +52,16 @@ class Decoder:
             (name, slots[field], *_plain_span(signal, field), _converter(signal, field))
             for name, field, signal in values
         ]
-        self._gates = [(name, slots[field], status.judge()) for name, field, status in gates]
-        self._settled_at = dict.fromkeys(table.signals, -math.inf)
+        blocks = plan_blocks(self.fields, table.max_registers, table.max_gap)
+        block_of = {field: block for block in blocks for field in block.fields}
+        self._gates: list[tuple[str, int, _Gate]] = []
+        read_last = set()
+        for name, field, status in gates:
+            apart = block_of[field] is not block_of[table.signals[name].field(order)]
+            self._gates.append((name, slots[field], _Gate(status, apart, table.settle)))
+            if apart:
+                read_last.add(block_of[field])
+        self.blocks = sorted(blocks, key=read_last.__contains__)
         self._beat_slot = slots[beat[0]] if beat else None
         self._last_beat = math.nan
         self._beat_at = -math.inf
@@ -51,23 +82,15 @@ class Decoder:
             readings[name] = new(Reading, (x, good, None)) if low < x < high else convert(x)
         if unread:
             readings |= {name: unread[slot] for name, slot, *_ in self._values if slot in unread}
-        for name, slot, judge in self._gates:
+        for name, slot, gate in self._gates:
             if slot in unread:
                 readings[name] = unread[slot]
             else:
-                readings[name] = gated(
-                    readings[name], self._settled(name, judge(numbers[slot]), now)
-                )
+                readings[name] = gated(readings[name], gate.quality(numbers[slot], now))
         if self._beat_slot is not None and self._table.heartbeat:
             self._note_beat(numbers[self._beat_slot], now)
             self.frozen = now - self._beat_at > self._table.heartbeat.within
         return dict.fromkeys(readings, STALE) if self.frozen else readings
-
-    def _settled(self, name: str, status: Quality, now: float) -> Quality:
-        """A probe goes on reading its cleaning fluid for a while after its status has cleared."""
-        if status is Quality.BAD:
-            self._settled_at[name] = now + self._table.settle
-        return Quality.BAD if now < self._settled_at[name] else status
 
     def _note_beat(self, beat: float, now: float) -> None:
         # The first number is no beat: the counter may have stood there for days.

@@ -6,7 +6,7 @@ from softsense_agent.clock import Clock
 from softsense_agent.quality import Reason
 from softsense_agent.sources.base import Reading
 from softsense_agent.sources.held import Held
-from softsense_agent.sources.modbus.blocks import Block, plan_blocks
+from softsense_agent.sources.modbus.blocks import Block
 from softsense_agent.sources.modbus.decoding import Decoder
 from softsense_agent.sources.modbus.fields import FUNCTIONS
 from softsense_agent.sources.modbus.master import (
@@ -38,15 +38,14 @@ class Device:
         self.took = 0.0  # seconds for the last poll that was answered
         self.retry_at = -math.inf
         self._clock = clock
-        self._planned = plan_blocks(self.decoder.fields, table.max_registers, table.max_gap)
-        self.blocks = list(self._planned)
+        self.blocks = list(self.decoder.blocks)
         self._rejoin_at = math.inf
         self._numbers: list[float] = [math.nan] * len(self.decoder.fields)
 
     def poll(self, master: Master, timeout: float) -> bool:
         """Read every block and hold the readings. Return whether the device answered."""
         if self._clock.monotonic() >= self._rejoin_at:
-            self.blocks, self._rejoin_at = list(self._planned), math.inf
+            self.blocks, self._rejoin_at = list(self.decoder.blocks), math.inf
         failures: dict[Block, ReadError] = {}
         first_answer: float | None = None
         waiting = self.blocks[::-1]

@@ -42,12 +42,12 @@ class TopicSource(HeldSource):
         text = payload[:80].decode(errors="replace")
         for name in names:
             found = find_value(document, self._signals[name], self._converters[name], self._zone)
+            fault = None
             if found and (found.date is not None or not retained):
                 self._hold(name, found.reading, text, found.date)
                 if found.reading is UNDECODED:
-                    self._report(
-                        name, f"{name}: no number, status or time could be read in {text!r}"
-                    )
+                    fault = "has no number, status or time where one should be"
             elif name not in self.raw:
                 fault = "is retained and has no time" if found else "lacks the field"
-                self._report(name, f"{name}: the message {text!r} {fault}, so it is not used")
+            if fault:
+                self._report(self._held[name], f"{name}: the message {text!r} {fault}")
