@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from softsense_agent.config.loading import ConfigError, decode_config, load_config
 from softsense_agent.config.setup import prepare
+from softsense_agent.config.tables import Config
 from softsense_agent.config.units import units_differ
 from tests.support.commands import softsense
 from tests.support.models import linear_model
@@ -163,7 +164,7 @@ def test_units_differ_by_meaning_not_by_spelling(first, second, differ):
 
 
 KEYS = st.sampled_from(
-    ["name", "period", "mqtt", "url", "modbus", "signals", "holding", "sensors", "model", "alarm", "high", "journal", "max_size", "timezone", "trusted_keys", "state_dir", "inputs", "range", "timeout"]
+    [*Config.__struct_encode_fields__, "url", "signals", "holding", "model", "alarm", "max_size"]
 )
 LEAVES = st.one_of(
     st.text(max_size=5),

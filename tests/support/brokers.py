@@ -53,7 +53,7 @@ class Mosquitto:
             f"allow_anonymous {'false' if users else 'true'}",
             "persistence true",
             f"persistence_location {folder}/",
-            "max_queued_messages 0",
+            "max_queued_messages 1000000",
             "set_tcp_nodelay true",
         ]
         if users:

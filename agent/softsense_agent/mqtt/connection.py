@@ -43,6 +43,7 @@ class Connection:
         self._durable = durable
         self._link: Link | None = None
         self._window = WINDOW
+        self._has_spoken_5 = False
         self._subscriptions: dict[str, tuple[int, list[Handler]]] = {}
         self._stop_by: float | None = None
         self._stopping = threading.Event()
@@ -154,6 +155,8 @@ class Connection:
         link.open(will, self._window)
         politely = False
         try:
+            if version == "5" and not self._has_spoken_5:
+                link.rule_out_old_broker()
             self._exchange(link)
             politely = True
         finally:
@@ -219,6 +222,7 @@ class Connection:
             raise LinkError(f"it takes only {link.window} messages at a time; connecting again")
         log.info("Connected to %s with MQTT %s", self._settings.url, link.version)
         self._link, self.problem = link, None
+        self._has_spoken_5 = link.version == "5"
         for topic, (qos, _) in self._subscriptions.items():
             link.subscribe(topic, qos)
         self._session.connected()

@@ -1,6 +1,8 @@
 """The agent's own topics. Only the newest cycle is ever sent live; the rest is backlog."""
 
 import logging
+import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 BACKLOG_IN_FLIGHT = 16  # below the window, so that a live message never queues behind old ones
 LIVE_CYCLES_IN_FLIGHT = 50
+REFUSAL_SHOWN_FOR = 600.0
 
 
 class Sent(NamedTuple):
@@ -55,7 +58,7 @@ class Delivery(Session):
         self._old_in_flight = 0
         self._status: StatusMessage | None = None
         self._retained: dict[str, bytes] = {}
-        self._refusals: dict[str, str] = {}
+        self._refusals: dict[str, tuple[str, float]] = {}  # by topic: the problem, and when
 
     def offer(self, cycle: Cycle) -> None:
         """Publish a cycle that is in the journal, now if the link allows."""
@@ -77,18 +80,22 @@ class Delivery(Session):
         """Publish a retained message, or clear one, now and on every later connection."""
         with self.connection.lock:
             payload = b"" if message is None else msgspec.json.encode(message)
-            self._retained[below_agent] = payload
-            self.send(self._prefix + below_agent, payload, retained=True)
+            self._retained[self._prefix + below_agent] = payload
+            self._send_retained([self._prefix + below_agent])
 
     def show(self, status: StatusMessage) -> None:
         with self.connection.lock:
             self._status = status
             self.send(self._prefix + STATUS, msgspec.json.encode(status), retained=True)
+            self._send_retained(self._refusals.keys() & self._retained.keys())
 
     def status(self) -> DeliveryStatus:
         with self.connection.lock:
             protocol = self.connection.protocol
-            problem = self.connection.problem or next(iter(self._refusals.values()), None)
+            since = time.monotonic() - REFUSAL_SHOWN_FOR
+            self._refusals = {key: each for key, each in self._refusals.items() if each[1] > since}
+            problems = self.connection.problem, *(text for text, _ in self._refusals.values())
+            problem = "; ".join(filter(None, problems[:3])) or None
             backlog = max(0, len(self._outbox) - len(self._live))
             return DeliveryStatus(protocol is not None, protocol, backlog, problem)
 
@@ -98,14 +105,12 @@ class Delivery(Session):
     def connected(self) -> None:
         self._behind = True
         self._backlog.rewind()
-        self._refusals.clear()
         if (cycle := self._latest) and self._clock.now() <= cycle.valid_until:
             unsent = self._outbox.oldest(dict.fromkeys(streams_of(cycle.layout), cycle.seq))
             self._send_live(cycle, [stream for stream, seq in unsent.items() if seq == cycle.seq])
         if self._status:
             self.show(msgspec.structs.replace(self._status, delivery=self.status()))
-        for below_agent, payload in self._retained.items():
-            self.send(self._prefix + below_agent, payload, retained=True)
+        self._send_retained(self._retained)
 
     def acknowledged(self, token: Sent, refusal: str | None) -> None:
         if token.live:
@@ -140,6 +145,10 @@ class Delivery(Session):
         )
         return 1.0 if self._backlog.exhausted else self._backlog.interval
 
+    def _send_retained(self, topics: Iterable[str]) -> None:
+        for each in topics:
+            self.send(each, self._retained[each], retained=True)
+
     def _send_live(self, cycle: Cycle, streams: list[str]) -> None:
         if self.connection.protocol is None:
             return
@@ -154,9 +163,9 @@ class Delivery(Session):
 
     def _refused(self, token: Sent, refusal: str) -> None:
         problem = f"the broker refused a message on {token.topic}: {refusal}"
-        if self._refusals.get(token.topic) != problem:
+        if token.topic not in self._refusals:
             log.error("Check the broker's ACL and limits: %s", problem)
-        self._refusals[token.topic] = problem
+        self._refusals[token.topic] = problem, time.monotonic()
         self._behind = True
         if token.seq and not token.live:
             self._backlog.pause(token.stream)

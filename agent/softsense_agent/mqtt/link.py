@@ -4,6 +4,7 @@ A new paho client for each connection means that nothing old is resent on a live
 no broken state outlives a fault. paho's callbacks only take notes here, for the caller to act on.
 """
 
+import select
 import socket
 import ssl
 import struct
@@ -11,6 +12,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, LogLevel, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -23,6 +25,8 @@ from softsense_agent.mqtt.settings import MqttSettings
 
 WINDOW = 20
 SESSION_EXPIRY = int(30 * DAY)
+_TCP_CORK: int | None = getattr(socket, "TCP_CORK", None)
+_QUICK_LOGIN = 0.3
 _UNSUPPORTED_VERSION = 132
 _PACKET_OVERHEAD = 10
 _NEVER_SUBSCRIBED = "softsense"
@@ -99,10 +103,33 @@ class Link:
         except ssl.SSLError as error:
             raise LinkError(f"TLS failed: {error.reason}. Is that the TLS port?") from None
         except OSError as error:
+            if settings.uses_tls and isinstance(error, ConnectionResetError):
+                raise LinkError("TLS failed: it hung up. Is that the TLS port?") from None
             raise LinkError(f"cannot connect: {error.strerror or 'no answer'}") from None
         self.socket: socket.socket = client.socket()  # type: ignore[assignment]
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._waiting_since = time.monotonic()
+
+    def rule_out_old_broker(self) -> None:
+        """Raise OldBrokerError if the login goes unanswered because the broker lacks MQTT 5.
+
+        Some such brokers misread a full login and fall silent, but do refuse a bare one. Silence
+        alone proves nothing, and must not cost us version 5's word on refused messages.
+        """
+        if self._await_login(_QUICK_LOGIN):
+            return
+        anonymous = {"username": None, "password_file": None, "password_env": None}
+        bare = Link(msgspec.structs.replace(self._settings, **anonymous), "", "5", durable=False)
+        try:
+            bare.open(None, WINDOW)
+            bare._await_login(self._settings.timeout)
+        except LinkError:
+            return
+        finally:
+            bare.close(politely=True)
+        if isinstance(bare._error, OldBrokerError):
+            raise bare._error
+        self._await_login(0)
 
     def publish(self, message: Message, qos: int, token: Any) -> None:
         topic, payload, retained = message
@@ -124,7 +151,9 @@ class Link:
     def flush(self) -> bool:
         """Write what the socket takes at once, and return whether that was everything."""
         if self.client.want_write():
+            self._cork(True)
             self.client.loop_write()
+            self._cork(False)
         return not self.client.want_write()
 
     def read(self) -> None:
@@ -153,6 +182,20 @@ class Link:
             else:
                 self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.socket.close()
+
+    def _cork(self, on: bool) -> None:
+        """Have a cycle's messages share a segment: half the packets, and one wake-up for acks."""
+        if _TCP_CORK and self.socket.fileno() >= 0:
+            self.socket.setsockopt(socket.IPPROTO_TCP, _TCP_CORK, on)
+
+    def _await_login(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        self.flush()
+        while not (self.accepted or self._error):
+            if not select.select([self.socket], [], [], max(0, deadline - time.monotonic()))[0]:
+                return False
+            self.read()
+        return True
 
     def _on_connect(self, _: Client, __: Any, ___: Any, reason: ReasonCode, limits: Any) -> None:
         if reason.is_failure:

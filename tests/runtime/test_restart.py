@@ -1,0 +1,106 @@
+"""A sensor's state follows from its model and the journal; the cache only makes that quick."""
+
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+from softsense_agent.messages import LabMessage
+from softsense_agent.runtime import warming
+from softsense_agent.runtime.runner import Runner
+from softsense_agent.timestamps import format_time
+from tests.runtime.hearing import wait_for_cycles
+from tests.support.agents import PLAIN_ESTIMATE, agent_thread, write_configuration
+from tests.support.commands import wait_until
+from tests.support.models import linear_model
+
+
+def enter_lab(agent, value, time=None):
+    time = time or format_time(agent.stations["cod"].estimate.time)
+    return agent.desk.lab("cod", LabMessage(time=time, value=value)).result()
+
+
+def settled(agent):
+    """The estimate once the plant has been read."""
+    return wait_until(lambda: (each := agent.stations["cod"].estimate).quality == "good" and each)
+
+
+@pytest.fixture
+def corrected(tmp_path, plant):
+    """The configuration of an agent that has run, and the estimate that lab results gave it."""
+    configuration = write_configuration(tmp_path, plant, None, period="20ms")
+    with agent_thread(configuration) as agent:
+        first = format_time(settled(agent).time)
+        enter_lab(agent, 99, first)
+        enter_lab(agent, 86, first)
+    shutil.copytree(tmp_path / "state/cache", tmp_path / "older-cache")
+    with agent_thread(configuration) as agent:
+        wait_for_cycles(agent, 3)
+        enter_lab(agent, 86.5)
+        wait_for_cycles(agent, 2)
+        estimate = settled(agent)
+    assert estimate.value > PLAIN_ESTIMATE + 0.5
+    return configuration, estimate
+
+
+@pytest.mark.parametrize("cache", ["current", "older", "missing", "damaged"])
+def test_lab_corrections_survive_a_restart_whatever_became_of_the_cache(tmp_path, corrected, cache):
+    configuration, before = corrected
+    folder = tmp_path / "state/cache"
+    if cache == "older":
+        shutil.copytree(tmp_path / "older-cache", folder, dirs_exist_ok=True)
+    elif cache == "missing":
+        shutil.rmtree(folder)
+    elif cache == "damaged":
+        (file,) = folder.iterdir()
+        file.write_bytes(file.read_bytes()[:-40] + bytes(40))
+    with agent_thread(configuration) as agent:
+        after = settled(agent)
+    assert (after.value, after.high) == pytest.approx((before.value, before.high), rel=1e-9)
+
+
+def test_a_long_rebuild_gives_uncertain_estimates_meanwhile_and_loses_no_result(
+    tmp_path, corrected, monkeypatch
+):
+    configuration, before = corrected
+    shutil.rmtree(tmp_path / "state/cache")
+    go, catch_up = threading.Event(), Runner.catch_up
+    monkeypatch.setattr(warming, "QUICK_CYCLES", 0)
+    monkeypatch.setattr(Runner, "catch_up", lambda *given: go.wait(30) and catch_up(*given))
+    with agent_thread(configuration) as agent:
+        station = agent.stations["cod"]
+        meanwhile = wait_until(lambda: (each := station.estimate).value and each)
+        assert (meanwhile.quality, meanwhile.reasons) == ("uncertain", ("warming_up",))
+        assert enter_lab(agent, 87).outcome == "held"
+        assert enter_lab(agent, -87).outcome == "refused"
+        go.set()
+        assert settled(agent).value > before.value
+        assert station.runner.sensor.score().lab_results == 3
+
+
+def test_a_runner_warmed_beside_the_live_one_agrees_with_it(corrected, plant):
+    with agent_thread(corrected[0]) as agent:
+        station = agent.stations["cod"]
+        agent.warmer.warm(agent.new_runner("cod", station.runner.model), station.followers.append)
+        plant.fail("temp", 21.0)
+        enter_lab(agent, 88)
+        wait_until(lambda: station.followers)
+        enter_lab(agent, 87)
+        wait_for_cycles(agent, 2)
+        pair = agent.inbox.submit(
+            lambda: (station.estimate, station.followers[0].estimate)
+        ).result()
+    assert pair[0].time == pair[1].time
+    assert pair[0].value == pytest.approx(pair[1].value, rel=1e-9)
+
+
+def test_a_model_swapped_over_a_restart_is_ramped(tmp_path, plant):
+    with agent_thread(write_configuration(tmp_path, plant, None, sensor='ramp = "1h"')) as agent:
+        settled(agent)
+    model = linear_model({"ph": 2.0, "temp": 1.0}, 60.0)
+    swapped = write_configuration(
+        tmp_path, plant, None, period="5s", sensor='ramp = "1h"', model=model
+    )
+    with agent_thread(swapped) as agent:
+        assert np.isclose(settled(agent).value, PLAIN_ESTIMATE, atol=0.5)
