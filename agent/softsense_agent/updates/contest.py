@@ -20,6 +20,8 @@ LONGEST_SHADOW = 40
 WATCHED_RESULTS = 30
 FEWEST_TO_RETURN = 5
 
+# Ratios of the two errors, and the lead that must go with each.
+_AHEAD = 0.99
 _BETTER, _BETTER_LEAD = 0.95, 1.3
 _CLEARLY_BETTER, _CLEAR_LEAD = 0.8, 2.0
 _ENOUGH_ANSWERS = 0.8
@@ -40,6 +42,11 @@ class Standing(NamedTuple):
     lead: float = 0.0  # Student's t of how much nearer to the lab the rival was
     answered: float = 0.0  # the share of results for which it had an estimate
     answered_in_service: float = 0.0
+
+    @property
+    def is_ahead(self) -> bool:
+        """Enough to earn a place in shadow."""
+        return self._wins(_AHEAD, 0.0)
 
     @property
     def is_better(self) -> bool:

@@ -1,6 +1,7 @@
 """The one way that CSV is written."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -13,12 +14,16 @@ _BLOCK_CELLS = 500_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
-def write_csv(frame: pd.DataFrame, path: Path, *, zoned: bool = False) -> None:
+def write_csv(
+    frame: pd.DataFrame, path: Path, *, zoned: bool = False, units: Mapping[str, str] | None = None
+) -> None:
     """Write `frame`, with a DatetimeIndex as the first column. `zoned`: naive times are UTC."""
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(names=str(frame.index.name or "time"), allow_duplicates=True)
     columns = [cells for _, cells in frame.items()]
     blocks = [b",".join(map(_text_field, frame.columns)) + b"\n"]
+    if units and any(units.values()):
+        blocks.append(b",".join(_text_field(units.get(name, "")) for name in frame.columns) + b"\n")
     rows = _BLOCK_CELLS // max(1, len(columns)) + 1
     for start in range(0, len(frame), rows):
         fields = [_fields(cells.iloc[start : start + rows], zoned) for cells in columns]

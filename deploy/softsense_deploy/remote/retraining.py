@@ -1,0 +1,160 @@
+"""One round of retraining: pull from the agents, refit wherever the workers are, push."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from softsense_agent.config.units import units_differ
+from softsense_agent.durations import DAY
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.sensor import Model
+from softsense_agent.sensor.manifest import Manifest
+from softsense_agent.updates.protocol import Description, Result
+from softsense_agent.updates.trial import run_trial
+from softsense_deploy.remote.agent import RemoteAgent, check_sensor
+from softsense_deploy.remote.fleet import attempt, on_each
+from softsense_deploy.remote.rows import FIRST_SIGNAL, PLANT_TIME, TIME, Wanted, fetch_pages
+from softsense_trainer.parallel import Failure, Workers, run_all
+from softsense_trainer.reading import read_table
+from softsense_trainer.retraining.challenge import (
+    Challenge,
+    Outcome,
+    new_results,
+    recipe_of,
+    run_challenge,
+)
+from softsense_trainer.retraining.extension import Recent, extend, input_limits
+from softsense_trainer.training.archive import stored_history
+from softsense_trainer.training.history import History, build_history
+
+Line = tuple[str, str | SoftsenseError]
+
+
+@dataclass(frozen=True)
+class Policy:
+    sensors: Sequence[str]  # all, if empty
+    on_drift: bool
+    min_results: int
+    history_files: Sequence[Path]
+    dry_run: bool
+
+
+@dataclass(frozen=True)
+class _Job:
+    agent: RemoteAgent
+    sensor: str
+    version: int
+    model: str
+    challenge: Challenge
+
+
+def retrain(agents: Sequence[RemoteAgent], policy: Policy, workers: Workers) -> Iterator[Line]:
+    """Yield one line for each sensor, or for an agent that cannot be reached."""
+    jobs: list[_Job] = []
+    for agent, gathered in on_each(agents, lambda each: _gather(each, policy)):
+        if isinstance(gathered, SoftsenseError):
+            yield agent.name, gathered
+            continue
+        for sensor, found in gathered.items():
+            if isinstance(found, _Job):
+                jobs.append(found)
+            else:
+                yield f"{agent.name}/{sensor}", found
+    outcomes = run_all(run_challenge, [job.challenge for job in jobs], workers) if jobs else []
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        yield f"{job.agent.name}/{job.sensor}", attempt(_conclude, job, outcome, policy.dry_run)
+
+
+def _gather(agent: RemoteAgent, policy: Policy) -> dict[str, _Job | str | SoftsenseError]:
+    sensors = policy.sensors or list(agent.greet())
+    if policy.history_files and len(sensors) > 1:
+        raise SoftsenseError("--history is for one sensor. Name it with --sensor.")
+    return {sensor: attempt(_prepare, agent, sensor, policy) for sensor in sensors}
+
+
+def _prepare(agent: RemoteAgent, name: str, policy: Policy) -> _Job | str:
+    """Return the fit to run, or why there is nothing to do."""
+    described = agent.describe()
+    check_sensor(name, described.sensors)
+    sensor = described.sensors[name]
+    if sensor.shadow:
+        return f"nothing to do: {sensor.shadow} is still in shadow"
+    if policy.on_drift and not sensor.drift:
+        return "nothing to do: no drift is flagged"
+    results = agent.results(name, sensor.trained_until)
+    if len(results) < policy.min_results:
+        return f"nothing to do: {len(results)} new lab results, of {policy.min_results} needed"
+
+    data = agent.model(name, sensor.model)
+    run_trial(data)  # it came through the broker, and this machine holds a key
+    manifest = Model(data).manifest
+    history = _original_history(data, manifest, policy.history_files)
+    recent = _recent(agent, described, name, history, manifest, results)
+    history = extend(history, recent, manifest)
+    if (usable := new_results(manifest, history)) < policy.min_results:
+        return (
+            f"nothing to do: only {usable} of {len(results)} new lab results have good readings "
+            f"beside them, of {policy.min_results} needed"
+        )
+    return _Job(agent, name, sensor.version, sensor.model, Challenge(data, history))
+
+
+def _original_history(data: bytes, manifest: Manifest, files: Sequence[Path]) -> History:
+    recipe = recipe_of(manifest)
+    history = build_history(read_table(files), recipe) if files else stored_history(data)
+    if history is None:
+        raise SoftsenseError(
+            "the model holds no history, and a refit without it would forget what it has learned. "
+            "Give the files that it was trained on with --history."
+        )
+    lacking = {each.name for each in manifest.inputs} - {each.name for each in history.columns}
+    if lacking or history.plant_time != manifest.features.plant_time:
+        fault = f"has no column '{min(lacking)}'" if lacking else "differs in having a time zone"
+        raise SoftsenseError(f"this is not the history that the model was trained on: it {fault}.")
+    return history
+
+
+def _recent(
+    agent: RemoteAgent,
+    described: Description,
+    sensor: str,
+    history: History,
+    manifest: Manifest,
+    results: list[Result],
+) -> Recent:
+    """Fetch what follows the history, at its step, with a row that ends at each lab sample."""
+    mapped, units = described.sensors[sensor].inputs, described.signals
+    fed = {
+        column: (signal, each.plausible)
+        for column, each in enumerate(input_limits(history, manifest))
+        if (signal := mapped.get(each.name, each.name)) in units
+        and not units_differ(each.unit, units[signal])
+    }
+    signals = [signal for signal, _ in fed.values()]
+    start = history.times.item(-1) - DAY  # more than any zone's offset
+    if manifest.training.end > history.result_times[-1] + history.step:
+        results = agent.results(sensor, start)  # files that end before the model's last refit
+    marks = [each.time for each in results]
+    wanted = Wanted(signals, history.step, history.rows, dict(fed.values()), marks)
+    start = max(start, described.first - described.period)
+    pages = [rows for rows, _ in fetch_pages(agent, wanted, described.period, start, described.now)]
+    rows = np.concatenate([np.empty((0, FIRST_SIGNAL + len(signals))), *pages])
+    values = np.full((len(rows), len(history.columns)), np.nan)
+    values[:, list(fed)] = rows[:, FIRST_SIGNAL:]
+    clock = PLANT_TIME if history.plant_time else TIME
+    times, measured = np.array([(each[clock], each.value) for each in results]).T
+    return Recent(rows[:, clock], values, times, measured)
+
+
+def _conclude(job: _Job, outcome: Outcome | Failure, dry_run: bool) -> str:
+    if isinstance(outcome, Failure):
+        raise SoftsenseError(f"the refit failed: {outcome.reason}")
+    figures = outcome.standing.figures("a refit", job.model)
+    if outcome.model is None:
+        return f"not better, so nothing was pushed: {figures}"
+    if dry_run:
+        return f"better, and not pushed in a dry run: {figures}"
+    why = f"retrained: {figures}"
+    return f"{job.agent.push(job.sensor, outcome.model, why, after_version=job.version)}; {why}"
