@@ -1,0 +1,1 @@
+"""The parts of agent_cost.py."""
