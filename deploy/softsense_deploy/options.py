@@ -1,5 +1,6 @@
 """Parameter types that several commands share."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -30,5 +31,7 @@ def check_output(out: Path, inputs: Iterable[Path]) -> None:
     """Refuse, before any long work, a path that cannot be written or would replace an input."""
     if not out.parent.is_dir():
         raise SoftsenseError(f"cannot write {out}: the folder {out.parent} does not exist.")
+    if not os.access(out.parent, os.W_OK):
+        raise SoftsenseError(f"cannot write {out}: the folder {out.parent.resolve()} is read-only.")
     if out.exists() and any(out.samefile(path) for path in inputs):
         raise SoftsenseError(f"{out} is one of the input files. Choose another name.")

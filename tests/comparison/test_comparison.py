@@ -6,7 +6,11 @@ import pytest
 from softsense_agent.errors import SoftsenseError
 from softsense_trainer import compare, fit
 from softsense_trainer.comparison import Plan, runs
+from softsense_trainer.comparison.folds import make_folds
 from softsense_trainer.methods import METHODS
+from softsense_trainer.reading import table_from_frame
+from softsense_trainer.training import TrainOptions
+from softsense_trainer.training.history import build_history
 from tests.support.small_plant import QUICK, small_plant
 
 
@@ -125,6 +129,26 @@ def test_only_a_steady_lead_counts_as_clear(drifting):
     assert not worse.clearly_beats(steady)
     assert not steady.clearly_beats(once_wrong)
     assert not steady.clearly_beats(steady)
+
+
+def test_long_folds_are_cut_to_the_last_results():
+    table, options = table_from_frame(small_plant(10_000, "1h")), TrainOptions(target="cod")
+    folds, _ = make_folds(table, options, build_history(table, options), None)
+    assert [fold.scored for fold in folds] == [1001] * 3
+    assert len(folds[-1].served.results) == 10_000
+
+
+def test_a_lab_column_of_a_separate_file_can_be_an_input(tmp_path):
+    frame = small_plant(480, "6h")
+    lab = frame[["cod", "flow"]][::4].rename(columns={"flow": "influent"})
+    lab.assign(reported=lab.index + np.timedelta64(12, "h")).to_csv(tmp_path / "lab.csv")
+    frame.drop(columns="cod").to_csv(tmp_path / "probes.csv")
+    files = [tmp_path / "probes.csv", tmp_path / "lab.csv"]
+    outcome = compared(files, inputs=["ph", "influent"])
+    assert {fold.served.lab.delay for fold in outcome.comparison.folds} == {12 * 3600}
+    # Known only after the sample was taken, it cannot explain that sample.
+    assert outcome.ranking[["r2", "frozen_r2"]].max(axis=None) < 0.3
+    assert compared(files).ranking.loc["linear", "r2"] > 0.9
 
 
 def test_a_short_history_gets_fewer_folds():

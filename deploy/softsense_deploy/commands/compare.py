@@ -59,15 +59,17 @@ def command(
     table = read_table(files, reading)
     with show_progress() as progress:
         comparison = compare(table, options, plan, workers, progress)
+    # Files first, as a closed pipe ends the command.
+    if csv:
+        write_csv(records.run_frame(comparison), csv)
+    if report:
+        write_report(comparison_report(comparison, table), report)
 
     if as_json:
         click.echo(json.dumps(records.document(comparison), indent=2))
     else:
         _print(comparison, table)
-    if csv:
-        write_csv(records.run_frame(comparison), csv)
     if report:
-        write_report(comparison_report(comparison, table), report)
         click.echo(f"The report is in {report}.", err=as_json)
 
 

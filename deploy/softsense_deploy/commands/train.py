@@ -46,6 +46,8 @@ def command(
     with show_progress() as progress:
         trained = train(table, options, progress)
     trained.export(out)
+    if report:
+        write_report(training_report(trained, table), report)
 
     click.secho(summary.verdict(trained), bold=True, fg=None if trained.beats_lab else "yellow")
     for line in [*summary.facts(trained), *table.notes.summary(), *trained.notes]:
@@ -57,5 +59,4 @@ def command(
     title = f"Wrote {out}. It needs these live signals:"
     print_table(title, summary.INPUT_COLUMNS, summary.input_rows(trained))
     if report:
-        write_report(training_report(trained, table), report)
         click.echo(f"The report is in {report}.")

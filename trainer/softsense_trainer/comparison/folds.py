@@ -1,6 +1,7 @@
 """Forward folds: each scores one period, and is fitted only on the rows before it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -8,17 +9,10 @@ import numpy as np
 from softsense_agent.errors import SoftsenseError
 from softsense_trainer.reading import Table
 from softsense_trainer.training import TrainOptions
-from softsense_trainer.training.history import (
-    MAX_UNSEEN_LAB_INTERVALS,
-    MIN_RESULTS,
-    UNSEEN_SHARE,
-    History,
-    build_history,
-)
+from softsense_trainer.training.history import MIN_RESULTS, History, build_history
 from softsense_trainer.training.summary import when
 
 DEFAULT_FOLDS = 3
-_MOST_SCORED_SHARE = 0.5
 _MIN_SCORED = 5  # lab results in a fold
 
 
@@ -53,8 +47,7 @@ def make_folds(
 
 def _periods(whole: History, count: int | None) -> list[tuple[float, float]]:
     times = whole.result_times
-    share = min(UNSEEN_SHARE * (count or DEFAULT_FOLDS), _MOST_SCORED_SHARE)
-    first = max(int(len(times) * (1 - share)), MIN_RESULTS)
+    first = max(len(times) // 2, MIN_RESULTS)
     room = (len(times) - first) // _MIN_SCORED
     count = count or max(min(DEFAULT_FOLDS, room), 1)
     if count > room:
@@ -63,11 +56,10 @@ def _periods(whole: History, count: int | None) -> list[tuple[float, float]]:
             f"score after the first {first}. "
             + (f"Use --folds {room} or fewer." if room else "Compare on a longer history.")
         )
+    as_train = int(np.sum(times >= whole.unseen_from))  # no fold scores more than `train` does
+    first = max(first, len(times) - count * max(as_train, _MIN_SCORED))
     starts = [part.item(0) for part in np.array_split(times[first:], count)]
-    # More results than `train` scores would cost time and change nothing.
-    longest = MAX_UNSEEN_LAB_INTERVALS * max(whole.lab.every, float(np.median(np.diff(times))))
-    ends = [*starts[1:], np.inf]
-    return [(start, min(end, start + longest)) for start, end in zip(starts, ends, strict=True)]
+    return list(pairwise([*starts, np.inf]))
 
 
 def _fold(table: Table, options: TrainOptions, number: int, start: float, end: float) -> Fold:
