@@ -26,9 +26,8 @@ def main(modbus_port: int, broker_port: int, model: str, period: float, names: l
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     features = session.get_inputs()[0]
     database = sqlite3.connect("script.db", isolation_level=None)
-    database.executescript(
-        "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; CREATE TABLE IF NOT EXISTS polls (json)"
-    )
+    database.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
+    database.execute("CREATE TABLE polls (json)")
     modbus = ModbusTcpClient("127.0.0.1", port=modbus_port)
     mqtt = Client(CallbackAPIVersion.VERSION2)
     mqtt.connect("127.0.0.1", broker_port)

@@ -90,7 +90,7 @@ class Bench:
                 process.wait()
 
     def _train(self) -> Path:
-        """Fit the default method to 200 simulated days of hourly rows with two lab results a day."""
+        """Fit the default method to 200 simulated days: hourly rows, two lab results a day."""
         rows = simulated_rows(200 * 24, SIGNALS)[:, 1:]
         scaled = (rows - 50) / 4
         lagged = lfilter([0.2], [1.0, -0.8], scaled[:, :6].sum(axis=1))
@@ -100,6 +100,7 @@ class Bench:
         history["y"] = np.where(np.arange(len(rows)) % 12, np.nan, target)
         history.to_csv(self.folder / "history.csv")
         train = [*SOFTSENSE, "train", "history.csv", "--target", "y", "--out", "y.onnx"]
+        train.append("--no-report")
         subprocess.run(train, cwd=self.folder, check=True, capture_output=True)
         return self.folder / "y.onnx"
 

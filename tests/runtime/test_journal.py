@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softsense_agent.errors import SoftsenseError
-from softsense_agent.journal import database
+from softsense_agent.journal import database, writer
 from softsense_agent.journal.outbox import Ranges, streams_of
 from softsense_agent.journal.reader import Extent, estimate_columns, signal_columns, standing
 from softsense_agent.journal.records import Cycle, LabRecord, Layout, SensorLabel
@@ -125,6 +125,27 @@ def test_what_is_unsent_is_known_after_a_kill(tmp_path, journal):
         assert next_run.last_seq == 20
         oldest = next_run.outbox.oldest({"signals": 11, "estimate/cod": 20})
         assert oldest == {"signals": 11, "estimate/cod": 20}
+
+
+def test_a_start_at_which_the_file_cannot_be_opened_forgets_nothing_unsent(
+    tmp_path, journal, monkeypatch
+):
+    def refuse(_):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    fill(journal, range(1, 11))
+    journal.close()
+    monkeypatch.setattr(writer, "RETRY_AFTER", 0)
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(database, "open_for_writing", refuse)
+        next_run = Journal(tmp_path, SMALL, delivering=True)
+        fill(next_run, [11, 12])
+        assert "disk I/O error" in next_run.status().problem
+    fill(next_run, [13])
+    next_run.close()
+    with closing(Journal(tmp_path, SMALL, delivering=True)) as third_run:
+        assert len(third_run.outbox) == 2 * 13
+        assert whole_seqs(third_run) == list(range(1, 14))
 
 
 def test_delivered_history_is_thinned_before_anything_unsent_is_dropped(tmp_path, journal):

@@ -2,12 +2,14 @@
 
 import sqlite3
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from softsense_agent.errors import SoftsenseError
 
 PAGE_SIZE = 2048
+RESERVE = 2**16
 
 # Step n takes a journal from version n to n + 1. A released step is never edited: add one.
 MIGRATIONS = [
@@ -68,6 +70,18 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         database.close()
         raise
     return database
+
+
+@contextmanager
+def reserve_released(path: Path) -> Iterator[None]:
+    """Even reading needs room for SQLite's index file, so keep some for a start on a full disk."""
+    reserve = path.with_name("reserve")
+    reserve.unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            reserve.write_bytes(bytes(RESERVE))
 
 
 def open_for_reading(path: Path) -> sqlite3.Connection:

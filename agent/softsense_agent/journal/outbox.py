@@ -6,6 +6,7 @@ ranges, so that a topic which the broker refuses holds up no other.
 
 import threading
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -61,11 +62,11 @@ class SavedOutbox(msgspec.Struct):
 class Outbox:
     """Thread-safe: the cycle adds, and the broker's acknowledgements remove."""
 
-    def __init__(self, saved: SavedOutbox) -> None:
-        self.dropped = saved.dropped
-        self._lock = threading.Lock()
-        self._up_to = saved.up_to
-        self._unsent = {stream: Ranges(edges) for stream, edges in saved.unsent.items()}
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._lock = threading.RLock()
+        self._up_to = 0
+        self._unsent: defaultdict[str, Ranges] = defaultdict(Ranges)
 
     def __len__(self) -> int:
         with self._lock:
@@ -73,11 +74,18 @@ class Outbox:
 
     def add(self, streams: Iterable[str], first: int, last: int) -> None:
         with self._lock:
-            self._up_to = last
+            self._up_to = max(self._up_to, last)
             for stream in streams:
-                if stream not in self._unsent:
-                    self._unsent[stream] = Ranges()
                 self._unsent[stream].add(first, last)
+
+    def include(self, saved: SavedOutbox) -> None:
+        """Take in what an earlier run left."""
+        with self._lock:
+            self._up_to = max(self._up_to, saved.up_to)
+            self.dropped += saved.dropped
+            for stream, edges in saved.unsent.items():
+                for first, last in Ranges(edges):
+                    self.add([stream], first, last)
 
     def delivered(self, stream: str, seq: int) -> None:
         with self._lock:
@@ -86,10 +94,10 @@ class Outbox:
     def drop(self, first: int, last: int) -> int:
         """Give up these cycles, and return how many messages that loses."""
         with self._lock:
-            lost = sum(map(len, self._unsent.values()))
+            lost = len(self)
             for ranges in self._unsent.values():
                 ranges.remove(first, last)
-            lost -= sum(map(len, self._unsent.values()))
+            lost -= len(self)
             self.dropped += lost
             return lost
 

@@ -45,7 +45,7 @@ class Journal:
 
     def __init__(self, folder: Path, settings: JournalSettings, delivering: bool) -> None:
         self.reader = JournalReader(folder / FILE_NAME)
-        self.outbox = Outbox(SavedOutbox())
+        self.outbox = Outbox()
         self.last_seq = 0
         self._settings = settings
         self._delivering = delivering
@@ -60,14 +60,15 @@ class Journal:
         self._logged = self._row_size = self._size = self._dropped_told = 0
         self._retry_at = self._outbox_due = 0.0
         self._sync_due = time.monotonic() + settings.sync_every
-        self._attempt(self._resume)
+        self._resumed = False
+        self._attempt(lambda _: None)
 
     def add_cycle(self, cycle: Cycle) -> None:
         """Commit a cycle, so that it survives a kill."""
         if cycle.layout is not self._layout:
             self._layout = self.reader.layouts[cycle.layout.id] = cycle.layout
             self._streams = streams_of(cycle.layout) if self._delivering else []
-            self._store_layouts()
+            self._store_layout(cycle.layout)
         if (now := time.monotonic()) >= self._outbox_due:
             self._outbox_due = now + SAVE_OUTBOX_EVERY
             self._save_outbox()
@@ -124,6 +125,8 @@ class Journal:
             self._retry_at = 0.0
             self._save_outbox()
             self._attempt(self._write)
+        if lost := len(self.reader.unwritten):
+            log.error("The last %d cycles could not be written to the journal", lost)
         self._disconnect()
 
     def _attempt(self, work: Callable[[sqlite3.Connection], None]) -> None:
@@ -133,11 +136,11 @@ class Journal:
             try:
                 if damage := self.reader.damage:
                     raise damage
-                work(self._database or self._connect())
+                work(self._resume(self._database or self._connect()))
             except sqlite3.Error as error:
                 if not db.is_damage(error):
                     raise
-                work(self._start_afresh(error))
+                work(self._resume(self._start_afresh(error)))
         except (sqlite3.Error, OSError) as error:
             self._fail(error)
         else:
@@ -146,16 +149,18 @@ class Journal:
                 self._failure = None
 
     def _fail(self, error: Exception) -> None:
-        self._failure = f"cannot write {self.reader.path}: {error}. Is the disk full?"
-        self._retry_at = time.monotonic() + RETRY_AFTER
-        log.error("Estimates go on, but we %s", self._failure)
+        failure = f"cannot write {self.reader.path}: {error}. Is the disk full?"
+        if failure != self._failure:
+            log.error("Estimates go on without the journal: %s", failure)
+        self._failure, self._retry_at = failure, time.monotonic() + RETRY_AFTER
         if self._database:
             with suppress(sqlite3.Error):
                 # After a checkpoint the log is reused from its start, which needs no new room.
                 self._database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _connect(self) -> sqlite3.Connection:
-        self._database = db.open_for_writing(self.reader.path)
+        with db.reserve_released(self.reader.path):
+            self._database = db.open_for_writing(self.reader.path)
         self._database.execute(f"PRAGMA journal_size_limit={self._log_limit}").fetchall()
         self._size = used_bytes(self._database)
         return self._database
@@ -166,16 +171,23 @@ class Journal:
                 self._database.close()
         self._database = None
 
-    def _resume(self, database: sqlite3.Connection) -> None:
+    def _resume(self, database: sqlite3.Connection) -> sqlite3.Connection:
+        """Learn what the last run left unsent, the first time that the file can be opened."""
+        if self._resumed:
+            return database
+        self._facts.pop(OUTBOX, None)
         saved = self.recall(OUTBOX, SavedOutbox) or SavedOutbox()
-        self.outbox, self._dropped_told = Outbox(saved), saved.dropped
         query = "SELECT seq, layout FROM cycles WHERE seq > ? ORDER BY seq"
         for number, rows in groupby(database.execute(query, (saved.up_to,)), lambda row: row[1]):
             layout = self.reader.layout(database, number)
             streams = streams_of(layout) if layout and self._delivering else []
             for seq, _ in rows:
                 self.outbox.add(streams, seq, seq)
-        self.last_seq = max(saved.up_to, db.number(database, "SELECT max(seq) FROM cycles"))
+        stored = db.number(database, "SELECT max(seq) FROM cycles")
+        self.outbox.include(saved)
+        self._dropped_told += saved.dropped
+        self.last_seq, self._resumed = max(self.last_seq, saved.up_to, stored), True
+        return database
 
     def _start_afresh(self, error: sqlite3.Error) -> sqlite3.Connection:
         self._disconnect()
@@ -184,7 +196,8 @@ class Journal:
         self._damage = f"the journal was damaged ({error}). It is kept as {kept.name}."
         log.error("Starting a new journal: %s", self._damage)
         self._note(Event(time.time(), "journal", "", self._damage))
-        self._store_layouts()
+        for layout in list(self.reader.layouts.values()):
+            self._store_layout(layout)
         database = self._connect()
         db.salvage(kept, database)
         return database
@@ -192,10 +205,9 @@ class Journal:
     def _note(self, event: Event) -> None:
         self._statements.append(("INSERT INTO events VALUES (?,?,?,?,?,?)", event))
 
-    def _store_layouts(self) -> None:
-        for layout in list(self.reader.layouts.values()):
-            row = layout.id, msgspec.json.encode(layout)
-            self._statements.append(("REPLACE INTO layouts VALUES (?,?)", row))
+    def _store_layout(self, layout: Layout) -> None:
+        row = layout.id, msgspec.json.encode(layout)
+        self._statements.append(("REPLACE INTO layouts VALUES (?,?)", row))
 
     def _save_outbox(self) -> None:
         if lost := self.outbox.dropped - self._dropped_told:

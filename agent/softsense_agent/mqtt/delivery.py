@@ -97,6 +97,7 @@ class Delivery(Session):
             problems = self.connection.problem, *(text for text, _ in self._refusals.values())
             problem = "; ".join(filter(None, problems[:3])) or None
             backlog = max(0, len(self._outbox) - len(self._live))
+            self._behind |= backlog > 0
             return DeliveryStatus(protocol is not None, protocol, backlog, problem)
 
     def will(self) -> Message:

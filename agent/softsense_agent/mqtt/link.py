@@ -25,6 +25,7 @@ from softsense_agent.mqtt.settings import MqttSettings
 
 WINDOW = 20
 SESSION_EXPIRY = int(30 * DAY)
+LARGEST_INBOUND = 2**20
 _TCP_CORK: int | None = getattr(socket, "TCP_CORK", None)
 _QUICK_LOGIN = 0.3
 _UNSUPPORTED_VERSION = 132
@@ -92,6 +93,7 @@ class Link:
         if self.version == "5" and self._durable:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = SESSION_EXPIRY
+            properties.MaximumPacketSize = LARGEST_INBOUND
             session = {"clean_start": False, "properties": properties}
         try:
             client.connect(settings.host, settings.port, round(settings.timeout), **session)
