@@ -44,7 +44,7 @@ PLAIN_WORDS = {
     Reason.STALE: "the last reading is too old",
     Reason.OUT_OF_RANGE: "the reading is outside its plausible range",
     Reason.OUT_OF_SERVICE: "taken out of service by an operator",
-    Reason.MISSING: "no usable reading, so the estimate goes on without it",
+    Reason.MISSING: "no usable reading, so the model does without it",
     Reason.DOUBTFUL: "the analyzer itself marks the reading uncertain",
     Reason.STUCK: "the reading has not moved for far longer than it ever did in training",
     Reason.SPIKE: "the reading jumped further than it ever did in training",

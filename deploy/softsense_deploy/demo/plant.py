@@ -63,7 +63,9 @@ class ExamplePlant:
 
     def train(self, sensor: str, progress: Progress) -> Trained:
         earlier = replace(self._history, frame=self._history.frame[self.times < self.trained_until])
-        options = TrainOptions(target=sensor, inputs=tuple(PROBE_UNITS), lab_delay=LAB_DELAY)
+        options = TrainOptions(
+            target=sensor, inputs=tuple(PROBE_UNITS), lab_delay=LAB_DELAY, keep_history=False
+        )
         return train(earlier, options, progress)
 
     def true_value(self, sensor: str, time: float) -> float:

@@ -25,9 +25,10 @@ export function startLabForm(changed) {
 
 export function updateLabForm(latest) {
   state = latest;
-  const options = state.sensors.map(({ name }) => new Option(name, name));
+  const [chosen, options] = [fields.sensor.value, state.sensors.map(({ name }) => new Option(name, name))];
   // With several sensors none is chosen beforehand, so no result goes to the wrong one unnoticed.
   fill(fields.sensor, options.length > 1 && new Option("Choose…", ""), options);
+  if (options.length > 1 && fields.sensor.value !== chosen) fields.sensor.value = chosen;
   showUnit();
 }
 

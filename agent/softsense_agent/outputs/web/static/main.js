@@ -67,7 +67,7 @@ function blanked(known) {
 }
 
 function clockLine() {
-  const simulated = state.speed ? ` · simulated time, ${format.duration(state.speed)} a second` : "";
+  const simulated = state.speed ? " · simulated time" : "";
   if (!state.seq) return "Waiting for the first cycle";
   return `Updated ${format.exactMoment(state.time)}${simulated}`;
 }

@@ -63,7 +63,7 @@ function facts(sensor, status) {
     "facts muted",
     html("p", "", scoreLine(score)),
     score?.drift && html("p", "uncertain", "Its errors have grown: retrain it."),
-    html("p", "", `In service: ${sensor.model}`),
+    html("p", "", `Model in service: ${sensor.model}`),
     shadow && html("p", "", shadowLine(shadow)),
   );
 }
@@ -73,8 +73,8 @@ const error = (rmse) => format.number(rmse, rmse, 2);
 
 function scoreLine(score) {
   if (!score?.lab_results) return "Not yet scored against the lab";
-  return `Error ${error(score.rmse)} over ${results(score.lab_results)}; ` +
-    `holding the last one gives ${error(score.hold_rmse)}`;
+  return `Typical error ${error(score.rmse)} on ${results(score.lab_results)}. ` +
+    `Holding the last lab value gives ${error(score.hold_rmse)}.`;
 }
 
 function shadowLine(shadow) {

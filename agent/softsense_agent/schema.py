@@ -1,0 +1,22 @@
+"""JSON Schema for the messages: `python -m softsense_agent.schema > docs/messages.schema.json`."""
+
+import json
+
+import msgspec
+
+from softsense_agent import messages
+
+
+def message_schema() -> str:
+    kinds = [kind for name, kind in vars(messages).items() if name.endswith("Message")]
+    _, definitions = msgspec.json.schema_components([*kinds, messages.Answer])
+    document = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "softsense messages",
+        "$defs": dict(sorted(definitions.items())),
+    }
+    return json.dumps(document, indent=1)
+
+
+if __name__ == "__main__":
+    print(message_schema())

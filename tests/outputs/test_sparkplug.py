@@ -1,0 +1,174 @@
+import time
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from softsense_agent.outputs.sparkplug.ledger import Ledger, Saved
+from softsense_agent.outputs.sparkplug.payload import (
+    DataType,
+    Metric,
+    asks_for_rebirth,
+    encode,
+)
+from tests.outputs.running import stalled
+from tests.outputs.sparkplug_host import SparkplugHost
+from tests.support.agents import PLAIN_ESTIMATE, agent_thread, write_configuration
+from tests.support.commands import wait_until
+from tests.support.proxy import Proxy
+
+VALUE = "estimate/cod/value"
+INT32, STRING = 3, 12
+
+
+@pytest.fixture
+def scada(mosquitto, decoder):
+    with SparkplugHost(mosquitto.port, decoder) as host:
+        yield host
+
+
+@pytest.fixture
+def node(tmp_path, plant, mosquitto):
+    def start(table="", url=mosquitto.url, period="100ms", **more):
+        tables = f'[sparkplug]\ngroup = "plant"\n{table}'
+        path = write_configuration(tmp_path, plant, url, period=period, sensor=tables, **more)
+        return agent_thread(path)
+
+    return start
+
+
+def with_quality(code):
+    return lambda payload: payload.metrics[VALUE]["Quality"] == [INT32, code]
+
+
+def test_a_birth_declares_everything_and_a_death_ends_it(node, scada):
+    with node():
+        data = scada.next_data(with_quality(192))
+    birth, death = scada.payloads[0], scada.nth("NDEATH", 1)
+    assert (birth.kind, birth.seq) == ("NBIRTH", 0)
+    assert birth.value("Node Control/Rebirth") is False
+    assert birth.metrics["bdSeq"]["type"] == "INT64"
+    assert birth.metrics[VALUE]["engUnit"] == [STRING, "mg/L"]
+    assert birth.metrics["signal/ph"]["type"] == "DOUBLE"
+    assert all(each.metrics.keys() <= birth.metrics.keys() for each in scada.of("NDATA"))
+    assert data.value(VALUE) == PLAIN_ESTIMATE
+    assert abs(data.metrics[VALUE]["time"] / 1000 - time.time()) < 60
+    assert scada.payloads[-1] is death
+    assert (death.seq, list(death.metrics)) == (None, ["bdSeq"])
+    assert death.value("bdSeq") == birth.value("bdSeq") == 0
+
+
+def test_only_changes_are_reported_and_seq_wraps(node, scada):
+    with node(period="4ms"):
+        scada.nth("NDATA", 270)
+    numbered = [each for each in scada.payloads if each.kind != "NDEATH"]
+    assert [each.seq for each in numbered] == [n % 256 for n in range(len(numbered))]
+    assert {"cycle", VALUE} in [set(each.metrics) for each in numbered]
+
+
+def test_what_is_not_good_never_has_good_quality(node, scada, plant):
+    with node() as agent:
+        scada.next_data(with_quality(192))
+        with stalled(agent):
+            expired = scada.next_data(with_quality(0))
+        scada.next_data(with_quality(192))
+        plant.fail("ph")
+        plant.fail("temp")
+        dead = scada.next_data(lambda data: "missing" in (data.value("estimate/cod/reasons") or ""))
+    assert expired.metrics[VALUE]["null"]
+    assert expired.metrics["signal/ph"]["null"]
+    assert expired.value("estimate/cod/reasons") == "stale"
+    assert not with_quality(192)(dead)
+
+
+def test_a_rebirth_keeps_bd_seq_and_needs_no_death(node, scada):
+    with node():
+        first = scada.nth("NBIRTH", 1)
+        scada.command(b"\xff not protobuf")
+        scada.ask_for_rebirth(False)
+        scada.ask_for_rebirth()
+        second = scada.nth("NBIRTH", 2)
+        scada.next_data()
+        assert (second.seq, second.value("bdSeq")) == (0, first.value("bdSeq"))
+        assert scada.payloads[scada.payloads.index(second) + 1].seq == 1
+        assert (len(scada.of("NBIRTH")), scada.of("NDEATH")) == (2, [])
+
+
+def test_cycles_swallowed_by_a_dead_link_come_back_as_history(node, scada, mosquitto):
+    with (
+        Proxy(mosquitto.port) as proxy,
+        node(url=f"mqtt://127.0.0.1:{proxy.port}", mqtt='timeout = "1s"') as agent,
+    ):
+        scada.next_data()
+        proxy.swallowing, cut_at = True, agent.journal.last_seq
+        wait_until(lambda: "sparkplug" in agent.outputs.problems())
+        births, proxy.swallowing = len(scada.of("NBIRTH")), False
+        birth = scada.nth("NBIRTH", births + 1)
+        wait_until(lambda: scada.has_every_cycle(1, birth.value("cycle")))
+    before, death = scada.of("NBIRTH")[births - 1], scada.of("NDEATH")[births - 1]
+    assert death.value("bdSeq") == before.value("bdSeq") == birth.value("bdSeq") - 1
+    missed = next(each for each in scada.payloads if each.value("cycle") == cut_at + 3)
+    assert all(metric["historical"] for metric in missed.metrics.values())
+    assert missed.metrics[VALUE]["time"] < birth.metrics[VALUE]["time"]
+    live = [each.value("cycle") for each in scada.payloads if not each.historical]
+    assert all(a <= b for a, b in pairwise(filter(None, live)))
+
+
+def test_it_follows_the_primary_host(node, scada):
+    with node('primary_host = "scada"') as agent:
+        wait_until(lambda: "waiting for the primary host" in str(agent.outputs.problems()))
+        assert scada.payloads == []
+        scada.announce(True, 2000)
+        scada.nth("NBIRTH", 1)
+        scada.announce(False, 1000)  # the will of an earlier session of the host
+        scada.publish("spBv1.0/STATE/scada", b"OFFLINE")
+        scada.ask_for_rebirth()
+        scada.nth("NBIRTH", 2)
+        assert scada.of("NDEATH") == []
+        scada.announce(False, 2000)
+        death, lost_at = scada.nth("NDEATH", 1), agent.journal.last_seq
+        wait_until(lambda: agent.journal.last_seq > lost_at + 8)
+        assert scada.payloads[-1] is death
+        scada.announce(True, 3000)
+        birth = scada.nth("NBIRTH", 3)
+        wait_until(lambda: scada.has_every_cycle(1, birth.value("cycle")))
+    assert birth.value("bdSeq") == death.value("bdSeq") + 1
+
+
+def test_a_restart_keeps_bd_seq_and_what_is_owed_and_repeats_nothing(node, scada):
+    with node():
+        scada.next_data()
+    scada.nth("NDEATH", 1)
+    with node('primary_host = "scada"') as agent:
+        wait_until(lambda: "waiting for the primary host" in str(agent.outputs.problems()))
+    with node():
+        birth = scada.nth("NBIRTH", 2)
+        wait_until(lambda: scada.has_every_cycle(1, birth.value("cycle")))
+    assert birth.value("bdSeq") == 2
+    valued = [each.value("cycle") for each in scada.payloads if each.value(VALUE)]
+    assert len(valued) == len(set(valued))
+
+
+def test_bd_seq_wraps(node, scada, tmp_path):
+    (tmp_path / "state").mkdir()
+    Ledger(tmp_path / "state/sparkplug.json").save(Saved(next_bd_seq=255))
+    for births in (1, 2):
+        with node():
+            scada.nth("NBIRTH", births)
+    assert [birth.value("bdSeq") for birth in scada.of("NBIRTH")] == [255, 0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.text(min_size=1), st.none() | st.floats(allow_nan=False), st.text(min_size=1))
+def test_any_metric_reads_back_in_another_decoder(decoder, name, value, unit):
+    data = encode([Metric(name, DataType.DOUBLE, value, 500, unit)], 1.5, 2.0, 0, birth=True)
+    metric = decoder("NBirth", data)["metrics"][name]
+    assert (metric["value"], metric["null"], metric["time"]) == (value, value is None, 1500)
+    assert (metric["Quality"], metric["engUnit"]) == ([INT32, 500], [STRING, unit])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.binary(max_size=18))
+def test_noise_is_no_command(data):
+    assert not asks_for_rebirth(data)
