@@ -77,7 +77,8 @@ def test_one_file_for_each_tag(read):
 
 def test_each_signal_with_a_time_column_of_its_own(read):
     table = read(
-        "time,a,time,b\n2024-03-13 08:00,1,2024-03-13 08:07,5\n2024-03-13 08:10,2,2024-03-13 08:12,6\n"
+        "time,a,time,b\n2024-03-13 08:00,1,2024-03-13 08:07,5\n"
+        "2024-03-13 08:10,2,2024-03-13 08:12,6\n"
         "2024-03-13 08:20,3,,\n",
     )
     assert columns_of(table) == {"a": [1, 1, 2, 2, 3], "b": [None, 5, 5, 6, 6]}
@@ -144,6 +145,12 @@ def test_lab_results_keep_corrections_and_withdrawals_in_file_order(tmp_path):
     assert results["time"].dt.day.tolist() == [14, 13, 14, 15, 15]
     assert results["reported"].dt.day.fillna(0).tolist() == [15, 0, 16, 16, 16]
     assert results.attrs["zoned"] is False
+
+
+def test_lab_results_may_come_as_a_dataframe(tmp_path):
+    path = save(tmp_path / "lab.csv", RESULTS)
+    frame = pd.read_csv(path, parse_dates=["time", "reported"])
+    pd.testing.assert_frame_equal(read_lab_results(frame, "COD"), read_lab_results(path, "COD"))
 
 
 def test_a_lab_file_with_no_results_yet_is_empty(tmp_path):

@@ -109,3 +109,15 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
         first, second = zip(*csv.reader(file), strict=True)
     assert first == ("'=name", "'=SUM(A1)", "'+1", "'-2", "'@x", 'a,"b"\nc', "")
     assert second == ("n", *["-1.5"] * 6)
+
+
+def test_whole_numbers_with_gaps_stay_whole(tmp_path):
+    write_csv(pd.DataFrame({"n": pd.array([0, None], "Int64"), "x": 0.5}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "n,x\n0,0.5\n,0.5\n"
+
+
+@pytest.mark.parametrize("unit", ["mg/L", "pH", "bubbles", "-"])
+def test_any_unit_reads_back_as_a_unit(tmp_path, unit):
+    frame = pd.DataFrame({"x": [1.5]}, pd.DatetimeIndex([START]))
+    write_csv(frame, tmp_path / "out.csv", units={"x": unit})
+    assert read_table([tmp_path / "out.csv"]).units == ({} if unit == "-" else {"x": unit})

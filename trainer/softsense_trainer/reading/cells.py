@@ -35,7 +35,9 @@ class Kind(enum.Enum):
 
 def plain(cell: object) -> str:
     """Lower case, with full-width digits, odd spaces and typographic signs made ordinary."""
-    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("’", "'")
+    text = str(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     return text.strip().lower()
 
 

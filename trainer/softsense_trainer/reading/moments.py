@@ -12,6 +12,7 @@ from softsense_trainer.reading.dates import read_dates
 from softsense_trainer.reading.notes import Origin
 from softsense_trainer.reading.options import ReadOptions
 from softsense_trainer.reading.stamps import date_first, parse_head, parse_tail, with_colon
+from softsense_trainer.reading.whole_hours import whole_hours
 
 _SERIAL_OF_1970 = 25569
 _SERIALS = (25569, 73051)  # 1970 to 2099
@@ -125,19 +126,21 @@ def _from_day_fractions(days: np.ndarray) -> np.ndarray:
 def _from_texts(
     cells: pd.Series, origin: Origin, options: ReadOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    dates, codes, seconds, offset = _split_stamps(date_first(cells.tolist()))
+    texts, runs, within_hour = whole_hours(date_first(cells.to_numpy(object).tolist()))
+    dates, codes, seconds, offset = _split_stamps(texts)
 
     def row_of(date: str) -> object:
-        return cells.index[codes == dates.index(date)][0]
+        return cells.index[codes[runs] == dates.index(date)][0]
 
     days = read_dates(list(dict.fromkeys(dates)), row_of, origin, options)
-    return np.array([days.get(date, np.nan) for date in dates])[codes] * DAY + seconds, offset
+    hours = np.array([days.get(date, np.nan) for date in dates])[codes] * DAY + seconds
+    return hours[runs] + within_hour, offset[runs]
 
 
 def _split_stamps(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
     """Return dates as written, each text's position among them, its time of day and its offset.
 
-    Cut at the first colon, millions of stamps have only thousands of distinct halves to parse.
+    Stamps are cut at their first colon, and each distinct half is parsed once.
     """
     texts = [text if ":" in text else with_colon(plain(text)) for text in texts]
     head_codes, head_texts = pd.factorize(np.array([t.partition(":")[0] for t in texts], object))

@@ -14,7 +14,10 @@ _MEASURE = (
     r"|ft3?|gal|°[cf]?|o?c|f|k|deg ?[cf]?|%|‰|pp[mbt]|[nf][tna]u|mgd|mld|gp[mdh]|s?cf[ms]|rpm|hz"
     r"|m?mol|meq|cfu|mpn|min|h|d|s\.?u\.?|吨|度|毫克|立方米|万吨|万m3|无量纲"
 )
-_UNIT = re.compile(rf"(?:{_MEASURE})(?: ?(?:o2|[np]|caco3|[dt]s))?(?: ?[/(].{{1,16}}| ?sat)?")
+_UNIT = re.compile(
+    rf"(?:{_MEASURE})(?: ?(?:o2|[np]|caco3|[dt]s))?(?: ?[/(].{{1,16}}| ?sat)?"
+    r"|\w{1,4}/(?:m?l|c?m|m[23]|k?g|[dhs]|min|day)"
+)
 _TIME_WORDS = (
     "date|day|time|datetime|timestamp|stamp|datum|zeit|uhrzeit|zeitstempel|zeitpunkt|tijd|tijdstip"
     "|fecha|hora|heure|horodatage|data|ora|tid|dato|czas|дата|время|ts|epoch|unix"

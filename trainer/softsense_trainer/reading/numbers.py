@@ -1,5 +1,6 @@
 """Turn a column of cells into numbers, and account for every cell that is not one."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -28,6 +29,7 @@ _STATES = dict.fromkeys(["on", "true", "running", "run", "open", "开", "运行"
 _STATES |= dict.fromkeys(["off", "false", "stopped", "stop", "closed", "关", "停止"], 0.0)
 _WORDS_LISTED = 12
 _EVIDENCE_CELLS = 5000
+_ONES = str.maketrans("23456789", "11111111")  # only the shape of a number matters
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def find_notation(rows: list[Row], separator: str, options: ReadOptions) -> Nota
 def _proven_marks(texts: Iterable[str]) -> set[str]:
     """Return the decimal marks that some text cannot be read without."""
     proven: set[str] = set()
-    for text, _ in zip(texts, range(_EVIDENCE_CELLS), strict=False):
+    for text in {text.translate(_ONES) for text in itertools.islice(texts, _EVIDENCE_CELLS)}:
         found = _WRITTEN.fullmatch(plain(text))
         if found and not found["unit"] and len(marks := _possible_marks(found["digits"])) == 1:
             proven.update(marks)
@@ -65,11 +67,18 @@ def read_numbers(
     """Return the column as floats, or None if it is a column of text."""
     if cells.dtype.kind in "fiub":
         values = cells.to_numpy(np.float64, na_value=np.nan)
-    elif (parsed := _ColumnReader(cells, name, notation, origin, options).read()) is None:
-        return None
     else:
-        values = parsed
-    void = np.isinf(values) | np.isin(values, options.missing)
+        values = np.full(len(cells), np.nan)
+        if notation.decimal == ".":
+            values[:] = pd.to_numeric(np.asarray(cells.array, object), errors="coerce")
+        rest = np.isnan(values)
+        parsed = _ColumnReader(cells[rest], name, notation, origin, options).read((~rest).sum())
+        if parsed is None:
+            return None
+        values[rest] = parsed
+    void = np.isinf(values)
+    for marker in options.missing:
+        void |= values == marker
     if void.any():
         text = f"{quoted(name)}: {values[void][0]:g} read as missing"
         origin.note(f"{text} in {counted(void.sum(), 'cell')}", cells.index[void])
@@ -87,7 +96,7 @@ class _ColumnReader:
     origin: Origin
     options: ReadOptions
 
-    def read(self) -> np.ndarray | None:
+    def read(self, numbers_elsewhere: int) -> np.ndarray | None:
         codes, distinct = pd.factorize(self.cells.to_numpy(object))
         values = np.array([*map(self._plain_number, distinct), math.nan])  # code -1 is a blank
         odd = {
@@ -97,7 +106,7 @@ class _ColumnReader:
         }
         remarks: defaultdict[str, list[int]] = defaultdict(list)
         words = self._read_written(odd, values, remarks, codes)
-        numbers = np.isfinite(values[codes]).sum()
+        numbers = numbers_elsewhere + np.isfinite(values[codes]).sum()
         unknown = {text for text in words.values() if not says_no_value(text)}
         if unknown and unknown <= _STATES.keys() and not numbers:
             for code in [code for code, text in words.items() if text in _STATES]:

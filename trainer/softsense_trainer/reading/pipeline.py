@@ -17,12 +17,12 @@ import pandas as pd
 
 from softsense_agent.errors import SoftsenseError
 from softsense_trainer.reading.extraction import read_parts
+from softsense_trainer.reading.frames import sheet_of
 from softsense_trainer.reading.joining import joined
-from softsense_trainer.reading.layout import Sheet, find_table
+from softsense_trainer.reading.layout import find_table
 from softsense_trainer.reading.limits import MAX_TEXT_BYTES, check_limit
-from softsense_trainer.reading.names import find_name, made_unique, tidy_name, unit_in
+from softsense_trainer.reading.names import find_name
 from softsense_trainer.reading.notes import HeaderOnlyError, NoTableError, Notes, Origin
-from softsense_trainer.reading.numbers import find_notation
 from softsense_trainer.reading.options import ReadOptions
 from softsense_trainer.reading.parts import Part
 from softsense_trainer.reading.stacking import stacked
@@ -31,6 +31,7 @@ from softsense_trainer.reading.text_files import TextGrid
 from softsense_trainer.reading.workbooks import is_workbook, read_sheets
 
 DEFAULTS = ReadOptions()
+_FRAME = "the DataFrame"
 _RESULT_TYPES = {"time": "datetime64[us]", "reported": "datetime64[us]", "value": "float64"}
 
 
@@ -52,35 +53,25 @@ def read_table(paths: Sequence[Path], options: ReadOptions = DEFAULTS) -> Table:
 
 def table_from_frame(frame: pd.DataFrame, options: ReadOptions = DEFAULTS) -> Table:
     """Read a DataFrame by the rules for files. Its time may be the index or a column."""
-    origin = Origin("the DataFrame", Notes())
-    if frame.empty:
-        raise origin.error("there are no rows of values.")
-    levels = [name if isinstance(name, tuple) else (name,) for name in frame.columns]
-    cells = frame.set_axis(
-        [" ".join(map(tidy_name, name)).strip() for name in levels], axis="columns"
-    )
-    if isinstance(cells.index, pd.PeriodIndex):
-        cells = cells.to_timestamp()
-    if cells.index.dtype.kind not in "iu" or cells.index.name:
-        names = [str(name or "time") for name in cells.index.names]
-        cells = cells.reset_index(names=names, allow_duplicates=True)
-    cells = cells.set_axis(made_unique(list(cells.columns)), axis="columns")
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    units = {name: unit for name in cells.columns if (unit := unit_in(name))}
-    notation = find_notation(cells.head(100).to_numpy(object).tolist(), "", options)
-    return joined(read_parts(Sheet(origin, cells, units, notation), options), origin.notes, options)
+    origin = Origin(_FRAME, Notes())
+    return joined(_read_frame(frame, origin, options), origin.notes, options)
 
 
-def read_lab_results(path: Path, target: str, options: ReadOptions = DEFAULTS) -> pd.DataFrame:
+def read_lab_results(
+    source: Path | pd.DataFrame, target: str, options: ReadOptions = DEFAULTS
+) -> pd.DataFrame:
     """Return the columns time, reported and value, in file order.
 
     A repeated time is a correction or, with no value, a withdrawal. `attrs["zoned"]` says
     whether the times are UTC, and `attrs["notes"]` lists what was set aside. A file that has
     no results yet has neither.
     """
-    origin = Origin(path.name, Notes())
+    origin = Origin(_FRAME if isinstance(source, pd.DataFrame) else source.name, Notes())
     try:
-        parts = _read_file(path, origin, options)
+        if isinstance(source, pd.DataFrame):
+            parts = _read_frame(source, origin, options)
+        else:
+            parts = _read_file(source, origin, options)
     except HeaderOnlyError:
         return pd.DataFrame(columns=list(_RESULT_TYPES)).astype(_RESULT_TYPES)
     if not all(part.timed for part in parts):
@@ -118,14 +109,22 @@ def _lab_column(parts: list[Part], target: str, origin: Origin) -> tuple[Part, s
         raise origin.error(str(error)) from None
 
 
+def _read_frame(frame: pd.DataFrame, origin: Origin, options: ReadOptions) -> list[Part]:
+    return read_parts(sheet_of(frame, origin, options), options)
+
+
 def _read_file(path: Path, origin: Origin, options: ReadOptions) -> list[Part]:
     check_limit(origin.name, path.stat().st_size, MAX_TEXT_BYTES, "bytes")
-    if not is_workbook(path):
-        try:
-            sheet = find_table(TextGrid(path, origin, options.encoding), options)
-        except csv.Error as error:
-            raise origin.error(f"this is not a table, or a quote is left open ({error}).") from None
-        return [replace(part, label=path.stem) for part in read_parts(sheet, options)]
+    if is_workbook(path):
+        return _read_workbook(path, origin, options)
+    try:
+        sheet = find_table(TextGrid(path, origin, options.encoding), options)
+    except csv.Error as error:
+        raise origin.error(f"this is not a table, or a quote is left open ({error}).") from None
+    return [replace(part, label=path.stem) for part in read_parts(sheet, options)]
+
+
+def _read_workbook(path: Path, origin: Origin, options: ReadOptions) -> list[Part]:
     parts: list[Part] = []
     empty = []
     for name, grid in read_sheets(path, origin, options.sheets):

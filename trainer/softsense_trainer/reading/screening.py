@@ -32,6 +32,7 @@ _OPERATED = re.compile(
 _SAMPLE = 20_000
 _FEWEST_VALUES = 10
 _STRAY_DAYS = 730
+_OVERFLOW = 1e30
 _FAR_OUT = 1000
 _OFF_ANY_SCALE = 100_000
 _FROZEN_ROWS = 30
@@ -101,10 +102,12 @@ def _sample(column: np.ndarray) -> np.ndarray:
 def _markers(column: np.ndarray, label: str) -> Findings:
     """Numbers such as -9999, where they lie well outside everything else."""
     low, high = np.fmin.reduce(column), np.fmax.reduce(column)
-    markers = [each for each in _MARKERS if low <= each <= high]
+    sample = _sample(column)
+    reach = np.abs(sample[~np.isin(sample, _MARKERS) & (np.abs(sample) < _OVERFLOW)]).max(initial=0)
+    markers = [each for each in _MARKERS if low <= each <= high and not 0 < each <= reach]
     marked = np.isin(column, markers) if markers else np.zeros(len(column), bool)
-    if max(-low, high) >= 1e30:
-        marked |= np.abs(column) >= 1e30
+    if max(-low, high) >= _OVERFLOW:
+        marked |= np.abs(column) >= _OVERFLOW
     if not marked.any():
         return
     rest = column[~marked & np.isfinite(column)]
@@ -129,7 +132,8 @@ def _impossible(column: np.ndarray, label: str) -> Findings:
     elif _CONCENTRATION.search(label) and usual > 0 and (sample < 0).mean() < 0.25:
         yield column < -high / 2, "far below zero"
     if usual > high / 100 > 0 and not _COUNTED.search(label):
-        yield np.abs(column) > max(_FAR_OUT * high, _OFF_ANY_SCALE), "far off the signal's scale"
+        limit = max(_FAR_OUT * high, _OFF_ANY_SCALE)
+        yield (column > limit) | (column < -limit), "far off the signal's scale"
 
 
 def _drop_outs(column: np.ndarray, label: str) -> Findings:
@@ -151,12 +155,15 @@ def _drop_outs(column: np.ndarray, label: str) -> Findings:
 def _frozen(column: np.ndarray, times: np.ndarray) -> np.ndarray:
     """A day or more of one value, in a signal that otherwise changes from row to row."""
     frozen = np.zeros(len(column), bool)
-    known = np.flatnonzero(np.isfinite(column))
-    series = column if len(known) == len(column) else column[known]
+    finite = np.isfinite(column)
+    series = column if finite.all() else column[finite]
     same = series[1:] == series[:-1]
     edges = np.flatnonzero(np.diff(same, prepend=False, append=False))
     runs = edges.reshape(-1, 2)
     runs = runs[runs[:, 1] - runs[:, 0] >= _FROZEN_ROWS]
+    if not len(runs):
+        return frozen
+    known = np.flatnonzero(finite)
     runs = runs[np.diff(times[known[runs]])[:, 0] >= np.timedelta64(1, "D")]
     others = len(same) - np.diff(runs).sum()
     if others >= _FROZEN_ROWS and (~same).sum() >= _LIVELY * others:

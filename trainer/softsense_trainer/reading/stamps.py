@@ -39,7 +39,7 @@ _DECORATION = re.compile(
 )
 _CHINESE_DATE = re.compile(r"(?:(\d{2}|\d{4}) ?年)? ?(\d{1,2}) ?月 ?(?:(\d{1,2}) ?[日号]?)?")
 _COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
-_HEAD = re.compile(r"(?:(.*?)(?:[ t_]+|, *| - |(?<=日)))??(上午|下午)? ?(\d{1,2})")
+_HEAD = re.compile(r"(|.*[^ t_,-](?=[ t_,])|.*日)(?:[ t_,]*| - )(上午|下午)? ?(\d{1,2})")
 _TAIL = re.compile(
     r"(\d\d?)(?::(\d\d?(?:[.,]\d+)?))? ?(?:([ap])\.? ?m\.?)?"
     r" ?([a-z]{1,4})? ?(?:([-+])(\d\d?):?(\d\d)?)?"

@@ -19,6 +19,7 @@ from softsense_trainer.reading.separators import SEPARATORS, find_separator, rea
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _NO_DECIMAL = "\x01"  # makes pandas leave every fraction as text, for `numbers` to judge
+_BYTES_JUDGED = 4_000_000
 _RARE = 0.01
 
 
@@ -49,10 +50,8 @@ class TextGrid:
         stream = io.BytesIO(self._data)
         for _ in itertools.islice(self._split(map(bytes.decode, stream)), skip):
             pass
-        start = stream.tell()
-        widths = self._widths(stream, skip)
+        widths = self._widths(stream.tell(), skip)
         check_limit(self.origin.name, len(widths) * int(widths.max()), MAX_CELLS, "cells")
-        stream.seek(start)
         # pandas takes the width of the table from its first row, unless told.
         frame = self._parse(stream, int(widths.max()), decimal)
         frame.index = pd.RangeIndex(skip + 1, skip + 1 + len(frame))
@@ -64,34 +63,24 @@ class TextGrid:
     def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return split(lines, self.separator)
 
-    def _widths(self, stream: io.BytesIO, skip: int) -> np.ndarray:
-        """Count each row's fields, which pandas does not tell."""
-        start, mark = stream.tell(), self.separator.encode()
-        if self.separator == " ":
-            widths = np.array([len(line.split()) for line in stream])
-        else:
-            widths = np.array([line.count(mark) + 1 for line in stream])
-        if self._data.find(b'"', start) < 0:
-            return widths
+    def _widths(self, start: int, skip: int) -> np.ndarray:
+        """Count the fields of each row from byte `start` on, which pandas does not tell."""
+        stream = io.BytesIO(self._data)
         stream.seek(start)
-        if (
-            self.separator != " "
-            and widths.min() == widths.max()
-            and self._quotes_are_plain(stream)
-        ):
-            return widths
-        stream.seek(start)
-        counted_widths = []
+        if self.separator == " " and b'"' not in self._data:
+            return np.array([len(line.split()) for line in stream])
+        # With all else deleted, a line's length is its width, unless a quote holds a separator.
+        others = bytes(set(range(256)) - set(f'{self.separator}"\n'.encode()))
+        above = len(self._data[:start].translate(None, others))
+        marks = self._data.translate(None, others)[above:].replace(b'""', b"")
+        if self.separator != " " and b'"' not in marks:
+            marks += b"" if self._data.endswith(b"\n") else b"\n"
+            return np.diff(np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n")), prepend=-1)
+        widths = []
         for number, row in enumerate(self._split(map(bytes.decode, stream)), skip + 1):
             self._check_quotes(row, number)
-            counted_widths.append(len(row))
-        return np.array(counted_widths)
-
-    def _quotes_are_plain(self, stream: io.BytesIO) -> bool:
-        first = stream.readline()
-        fields = next(self._split([first.decode()]))
-        separators = first.count(self.separator.encode())
-        return len(fields) == separators + 1 and not any(line.count(b'"') % 2 for line in stream)
+            widths.append(len(row))
+        return np.array(widths)
 
     def _check_quotes(self, row: Sequence[object], number: int) -> None:
         spilled = "".join(map(str, row)).partition("\n")[2].split(self.separator)
@@ -144,12 +133,13 @@ class TextGrid:
 def _as_utf8(data: bytes, origin: Origin, encoding: str | None) -> bytes:
     encoding = (
         encoding
-        or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+        or chardet.detect(data, include_encodings=ENCODINGS, max_bytes=_BYTES_JUDGED)["encoding"]
     )
     if encoding is None:
         raise origin.error("this is neither text nor a workbook. Save it as CSV or xlsx.")
     try:
-        data = data.decode(encoding).encode()
+        if encoding not in ("ascii", "utf-8") or not data.isascii():  # else it is UTF-8 already
+            data = data.decode(encoding).encode()
     except LookupError:
         raise origin.error(
             f"--encoding {encoding} is unknown. Try utf-8, cp1252 or gb18030."

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from softsense_agent.atomic import write_atomically
+from softsense_trainer.reading.names import is_unit
 
 _BLOCK_CELLS = 500_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -23,7 +24,7 @@ def write_csv(
     columns = [cells for _, cells in frame.items()]
     blocks = [b",".join(map(_text_field, frame.columns)) + b"\n"]
     if units and any(units.values()):
-        blocks.append(b",".join(_text_field(units.get(name, "")) for name in frame.columns) + b"\n")
+        blocks.append(b",".join(_unit_field(units.get(name, "")) for name in frame.columns) + b"\n")
     rows = _BLOCK_CELLS // max(1, len(columns)) + 1
     for start in range(0, len(frame), rows):
         fields = [_fields(cells.iloc[start : start + rows], zoned) for cells in columns]
@@ -36,7 +37,7 @@ def _fields(cells: pd.Series, zoned: bool) -> list[bytes]:
         return _time_fields(cells, zoned)
     if cells.dtype.kind in "fiub":
         # JSON's numbers are the shortest that read back exactly, and far quicker than repr.
-        numbers = cells.to_numpy(na_value=np.nan).tolist() if cells.hasnans else cells.tolist()
+        numbers = cells.to_numpy(object, na_value=None).tolist()
         return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").split(b",")
     codes, distinct = pd.factorize(cells)
     fields: list[bytes] = np.array([*map(_text_field, distinct), b""], object)[codes].tolist()
@@ -50,6 +51,11 @@ def _time_fields(cells: pd.Series, zoned: bool) -> list[bytes]:
     text = msgspec.json.encode(times)[1:-1].removeprefix(b'"')
     text = text.replace(b',"', b",").replace(b'"', b"Z" if zoned else b"")
     return text.replace(b"null", b"").split(b",")
+
+
+def _unit_field(unit: str) -> bytes:
+    """Brackets keep an unusual unit from being read back as a name."""
+    return _text_field(unit if not unit or is_unit(unit) else f"[{unit}]")
 
 
 def _text_field(cell: object) -> bytes:
