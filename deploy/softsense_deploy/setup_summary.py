@@ -1,12 +1,16 @@
 """What `softsense check` shows of a configuration that has passed."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
 
 from softsense_agent.config.setup import Setup, signals_for
 from softsense_agent.config.tables import Config
 from softsense_agent.durations import format_duration
 from softsense_agent.outputs.modbus_server import register_map
 from softsense_agent.topics import ESTIMATE, topic
+from softsense_agent.updates.slots import Store
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -21,6 +25,7 @@ def summarise(setup: Setup) -> Iterator[str]:
         yield f"Broker {config.mqtt.url}"
     for name in setup.models:
         yield from _sensor(setup, name)
+        yield from _pushed(setup, name)
     yield from _outputs(config)
     for note in _notes(setup):
         yield f"Note: {note}"
@@ -35,6 +40,17 @@ def _sensor(setup: Setup, name: str) -> Iterator[str]:
         unit = setup.units[signal]
         line = f"  {_with_unit(needed.name, needed.unit)} from signal {_with_unit(signal, unit)}"
         yield line if bool(unit) == bool(needed.unit) else f"{line}; confirm that the units agree"
+
+
+def _pushed(setup: Setup, name: str) -> Iterator[str]:
+    store = Store(setup.config, name)
+    untouched = store.untouched(setup.models[name].id)
+    with suppress(OSError, msgspec.DecodeError):
+        slots = store.read() or untouched
+        if slots.current != slots.configured:
+            stays = slots.has_configuration_of(untouched)
+            fate = "is in service instead" if stays else "gives way to this one at the next start"
+            yield f"  {slots.current} was pushed, and {fate}"
 
 
 def _outputs(config: Config) -> Iterator[str]:
