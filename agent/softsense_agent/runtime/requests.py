@@ -50,7 +50,7 @@ class Requests:
             if not message.payload or (message.retained and not durable):
                 return None  # an empty payload only clears a retained message
             try:
-                request = _decode(message.payload, kind, largest)
+                request = decode_request(message.payload, kind, largest)
             except ValueError as error:
                 return self._refuse_unreadable(message, refusal, str(error))
             work = handler(request, message)
@@ -71,7 +71,7 @@ class Requests:
 
     def _refuse_unreadable(self, message: Message, refusal: type[Answer], why: str) -> Future[str]:
         try:
-            request = _decode(message.payload, Request, LARGEST_REQUEST)
+            request = decode_request(message.payload, Request)
         except ValueError:
             request = Request()
         self._send(message, refusal(id=request.id, accepted=False, detail=why))
@@ -82,7 +82,7 @@ class Requests:
         self._delivery.send(answer_topic(request.topic), msgspec.json.encode(answer))
 
 
-def _decode(payload: bytes, kind: type[R], largest: int) -> R:
+def decode_request(payload: bytes, kind: type[R], largest: int = LARGEST_REQUEST) -> R:
     if len(payload) > largest:
         raise ValueError(f"the message is over the limit of {largest} bytes.")
     try:

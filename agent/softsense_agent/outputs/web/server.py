@@ -14,12 +14,12 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
+from softsense_agent.runtime.requests import LARGEST_REQUEST
 from softsense_agent.sources.tcp_server import listen
 
 log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 32
-LARGEST_BODY = 16_384
 PATIENCE = 10.0
 
 _HEADERS = {
@@ -117,8 +117,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read_body(self) -> bytes:
         length = self.headers.get("Content-Length", "0")
-        if not (length.isdecimal() and len(length) < 10 and int(length) <= LARGEST_BODY):
-            text = f"Give a Content-Length of at most {LARGEST_BODY}."
+        if not (length.isdecimal() and len(length) < 10 and int(length) <= LARGEST_REQUEST):
+            text = f"Give a Content-Length of at most {LARGEST_REQUEST}."
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, text)
         return self.rfile.read(int(length))
 

@@ -16,6 +16,7 @@ from softsense_agent.outputs.latest import Latest
 from softsense_agent.outputs.web import prometheus, views
 from softsense_agent.outputs.web.server import Refusal, Request, Response
 from softsense_agent.outputs.web.trend import trend
+from softsense_agent.runtime.requests import decode_request
 
 LONGEST_TREND = 31 * DAY
 LAB_PATH = "/api/lab/"
@@ -84,9 +85,9 @@ class Site:
         if request.headers.get_content_type() != _JSON:
             raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, f"Send the result as {_JSON}.")
         try:
-            message = msgspec.json.decode(request.body, type=LabMessage)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise SoftsenseError(f"this is not a lab result: {error}") from None
+            message = decode_request(request.body, LabMessage)
+        except ValueError as error:
+            raise SoftsenseError(str(error)) from None
         sensor = request.path.removeprefix(LAB_PATH)
         pending = self._host.desk.lab(sensor, msgspec.structs.replace(message, by=request.user))
         try:
