@@ -1,4 +1,4 @@
-"""Turn the heads into one estimate, corrected by the lab, and answer for each lab result."""
+"""Keep the heads' past, compare each lab result with it, and answer for the result."""
 
 import math
 
@@ -7,8 +7,9 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.durations import DAY, HOUR, MINUTE, format_duration
+from softsense_agent.sensor.blend import Blend
 from softsense_agent.sensor.lab_book import LAB_HORIZON, LabBook
-from softsense_agent.sensor.learning import Belief, Learner, Sample, member_weights
+from softsense_agent.sensor.learning import Belief, Learner, Sample
 from softsense_agent.sensor.manifest import Features, Lab, Manifest
 from softsense_agent.sensor.results import LabAnswer, LabOutcome, LabResult
 from softsense_agent.sensor.trail import Trail
@@ -48,11 +49,17 @@ class Corrector:
             Trail.empty(cell, cell * _FINE_ROWS + lab.composite, heads),
             Trail.empty(_COARSE_CELL, LAB_HORIZON + lab.composite, heads),
         )
-        self._blend(start)
+        self._blended = start, self._learner.blend(start)
 
     @property
     def belief(self) -> Belief:
         return self.state.book.belief
+
+    @property
+    def blend(self) -> Blend:
+        if self._blended[0] is not self.belief:
+            self._blended = self.belief, self._learner.blend(self.belief)
+        return self._blended[1]
 
     @property
     def overdue_at(self) -> float:
@@ -72,16 +79,10 @@ class Corrector:
         self.state.fine.extend(times, heads)
         self.state.coarse.extend(times, heads)
 
-    def combine(self, times: Floats, heads: Floats) -> Floats:
-        if self._blended is not self.belief:
-            self._blend(self.belief)
-        fading = self._learner.bank.fading(self.belief.offsets[-1], times)
-        return heads @ self._head_weights + fading @ self._swing + self._level
-
     def add(self, result: LabResult, now: float, skew: float) -> LabAnswer:
         """`skew` is how far the times given to `record` run ahead of the clock."""
         book = self.state.book
-        if problem := self._problem(result, now):
+        if problem := self.problem(result, now):
             return LabAnswer(LabOutcome.REFUSED, problem)
         earlier = book.find(result.time)
         if result.value is None:
@@ -106,15 +107,7 @@ class Corrector:
             return LabAnswer(LabOutcome.CORRECTED, f"replaces {earlier.value:g}", estimate)
         return LabAnswer(LabOutcome.USED, f"the estimate then was {estimate:.4g}", estimate)
 
-    def _blend(self, belief: Belief) -> None:
-        """Fold all members into a few numbers, which hold until the next lab result."""
-        weights, offsets = member_weights(belief.losses, belief.evidence), belief.offsets[-1]
-        self._blended = belief
-        self._head_weights: Floats = weights.sum(axis=1)
-        self._swing: Floats = (weights * offsets.swing).sum(axis=0)
-        self._level = float(np.vdot(weights, offsets.level))
-
-    def _problem(self, result: LabResult, now: float) -> str | None:
+    def problem(self, result: LabResult, now: float) -> str | None:
         target, value = self._manifest.target, result.value
         if not math.isfinite(result.time) or not abs(value or 0.0) < _LARGEST_RESULT:
             return "its time and value must be finite numbers"

@@ -2,72 +2,76 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from softsense_agent.arrays import Bools, Floats
+from softsense_agent.arrays import Floats
 from softsense_agent.quality import Quality, Reason
 from softsense_agent.sensor.manifest import Manifest
 from softsense_agent.sensor.results import Verdict
-from softsense_agent.sensor.screen import Fault, Faults
+from softsense_agent.sensor.screen import Fault
 
-GOOD: Verdict = (Quality.GOOD, ())
-
-# The conditions of a whole row, in the order that `Judge.verdicts` takes them, with the
-# variance that each adds to the interval's own.
-_CONDITIONS = {
-    Reason.MODEL_FAILED: math.nan,
-    Reason.WARMING_UP: 1.0,
-    Reason.UNFAMILIAR: 1.0,
-    Reason.LAB_OVERDUE: 1.0,
-    Reason.LAB_DISAGREES: 1.0,
-}
-_LEAST_EXTRA_VARIANCE = 0.2
+# Added to the interval's own variance, which counts as 1.
+_CONDITION_VARIANCE = 1.0
+_LEAST_INPUT_VARIANCE = 0.2
 _MOST_IMPORTANCE_LOST = 0.85
+
+
+class Conditions(NamedTuple):
+    """What may be wrong with a whole row. Each is named after its `Reason`."""
+
+    model_failed: bool
+    warming_up: bool
+    lab_overdue: bool
+    lab_disagrees: bool
 
 
 class Judge:
     def __init__(self, manifest: Manifest) -> None:
         self._inputs = inputs = manifest.inputs
-        self._low, self._high = np.array([each.familiar for each in inputs]).T.copy()
-        scale = np.array([each.scale for each in inputs])
-        self._whitening = np.array(manifest.novelty.whitening) / scale[:, None]
-        self._centre = np.array([each.mean for each in inputs]) @ self._whitening
-        self._squared_limit = manifest.novelty.limit**2
-        self._verdict = lru_cache(maxsize=256)(self._decide)
+        low, high = np.array([each.familiar for each in inputs]).T
+        mean, scale = np.array([(each.mean, each.scale) for each in inputs]).T
+        whitening = np.array(manifest.novelty.whitening) / scale[:, None] / manifest.novelty.limit
+        reach = np.maximum((high - low) / 2, 1e-150)
+        self._measures = np.hstack((whitening, np.diag(1 / reach)))
+        self._centre = np.concatenate((mean @ whitening, (high + low) / 2 / reach))
+        self._decided = lru_cache(maxsize=256)(self._decide)
 
-    def outside_training(self, current: Floats) -> Bools:
-        outside: Bools = (current < self._low) | (current > self._high)
-        return outside
+    def strangeness(self, current: Floats) -> list[list[float]]:
+        """Return each row's squared distances from the training data, with 1 as the limit.
 
-    def far_from_training(self, current: Floats) -> Bools:
-        whitened = current @ self._whitening - self._centre
-        far: Bools = np.add.reduce(whitened * whitened, axis=1) > self._squared_limit
-        return far
+        The first half sums to that of all inputs together; the second is each input's own.
+        """
+        distances = current @ self._measures
+        distances -= self._centre
+        distances *= distances
+        rows: list[list[float]] = distances.tolist()
+        return rows
 
-    def verdicts(self, faults: Faults, conditions: Bools) -> tuple[list[Verdict], Floats]:
-        """Return each row's verdict, and the factor on its interval: NaN if it is bad."""
-        rows = np.concatenate((faults, conditions), axis=1)
-        data, width = rows.tobytes(), rows.shape[1]
-        decided = [self._verdict(data[at : at + width]) for at in range(0, len(data), width)]
-        return [verdict for verdict, _ in decided], np.array([factor for _, factor in decided])
+    def verdict(
+        self, faults: bytes, strangeness: list[float], conditions: Conditions
+    ) -> tuple[Verdict, float]:
+        """Also returns the factor on the interval, which is NaN if the estimate is bad."""
+        together, own = strangeness[: len(faults)], strangeness[len(faults) :]
+        if max(own) > 1:
+            pairs = zip(faults, own, strict=True)
+            faults = bytes(max(fault, Fault.UNFAMILIAR * (far > 1)) for fault, far in pairs)
+        return self._decided(faults, sum(together) > 1, conditions)
 
-    def _decide(self, row: bytes) -> tuple[Verdict, float]:
-        if not any(row):
-            return GOOD, 1.0
-        faulty = [
-            (each, Fault(code)) for each, code in zip(self._inputs, row, strict=False) if code
-        ]
+    def _decide(self, faults: bytes, far: bool, conditions: Conditions) -> tuple[Verdict, float]:
+        pairs = zip(self._inputs, faults, strict=True)
+        faulty = [(each, Fault(code)) for each, code in pairs if code]
         lost = [each for each, fault in faulty if fault >= Fault.MISSING]
-        flags = zip(_CONDITIONS, row[len(self._inputs) :], strict=True)
+        raised = [Reason(name).value for name, on in conditions._asdict().items() if on]
         # The distance means little once an input has a fault of its own.
-        raised = [why for why, on in flags if on and not (faulty and why is Reason.UNFAMILIAR)]
-        reasons = [f"{Reason[fault.name]}:{each.name}" for each, fault in faulty]
-        reasons += map(str, raised)
+        raised += [Reason.UNFAMILIAR.value] if far and not faulty else []
+        reasons = (*(f"{Reason[fault.name]}:{each.name}" for each, fault in faulty), *raised)
         essential = len(lost) > 1 and sum(each.importance for each in lost) > _MOST_IMPORTANCE_LOST
         if essential or 2 * len(lost) > len(self._inputs):
-            return (Quality.BAD, (str(Reason.TOO_MUCH_MISSING), *reasons)), math.nan
-        variance = 1.0 + sum(_CONDITIONS[why] for why in raised)
-        variance += sum(max(each.extra_variance, _LEAST_EXTRA_VARIANCE) for each, _ in faulty)
-        quality = Quality.BAD if math.isnan(variance) else Quality.UNCERTAIN
-        return (quality, tuple(reasons)), math.sqrt(variance)
+            return (Quality.BAD, (Reason.TOO_MUCH_MISSING.value, *reasons)), math.nan
+        if conditions.model_failed:
+            return (Quality.BAD, reasons), math.nan
+        variance = 1.0 + _CONDITION_VARIANCE * len(raised)
+        variance += sum(max(each.extra_variance, _LEAST_INPUT_VARIANCE) for each, _ in faulty)
+        return (Quality.UNCERTAIN if reasons else Quality.GOOD, reasons), math.sqrt(variance)

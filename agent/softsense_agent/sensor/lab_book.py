@@ -33,7 +33,7 @@ class LabBook(msgspec.Struct):
         after = learner.learn(before, sample)
         self.belief = reduce(learner.learn, self.samples[index + 1 :], after)
         self._settle(learner)
-        return learner.estimate(before, sample), after.suspect is sample
+        return learner.expect(before, sample).estimate, after.suspect is sample
 
     def withdraw(self, learner: Learner, time: float) -> None:
         del self.samples[self._index(time)]

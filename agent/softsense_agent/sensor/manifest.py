@@ -96,13 +96,24 @@ class KnownResult(Struct, frozen=True):
     heads: list[float]
 
 
+class ErrorShape(Struct, frozen=True):
+    """The validation's errors: `rmse` overall, and growing with the estimate."""
+
+    rmse: Positive
+    level: float  # the mean estimate
+    growth: NonNegative  # relative, for each unit above it
+
+
 class Correction(Struct, frozen=True):
     """Every head is corrected by every tracker; each pair is weighted by its squared error."""
 
     trackers: Annotated[list[Tracker], Meta(min_length=1, max_length=64)]
     losses: list[list[Positive]]  # validation mean squared error, [head][tracker]
     evidence: Positive  # how many lab results the validation counts for
-    errors: Annotated[list[NonNegative], Meta(min_length=1)]  # sizes seen in validation
+    errors: Annotated[
+        list[NonNegative], Meta(min_length=1)
+    ]  # quantiles, each over its relative size
+    shape: ErrorShape
     uncorrected_rmse: Positive
     last_results: list[KnownResult]  # so that a new model starts from the plant's latest level
 

@@ -33,12 +33,9 @@ class Model:
         except Exception as error:  # noqa: BLE001 (onnxruntime's errors share no other base)
             cause = str(error).rpartition(" : ")[2].strip()
             raise SoftsenseError(f"{name} is not a usable ONNX file: {cause}") from None
-        self.manifest = _read_manifest(self.metadata(METADATA_KEY), name)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.manifest = _read_manifest(metadata.get(METADATA_KEY), name)
         self._check_test_vectors(name)
-
-    def metadata(self, key: str) -> str | None:
-        text: str | None = self._session.get_modelmeta().custom_metadata_map.get(key)
-        return text
 
     def heads(self, features: Floats) -> Floats:
         heads: Floats = self._session.run([HEADS], {FEATURES: features})[0]

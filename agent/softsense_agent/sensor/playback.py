@@ -19,19 +19,16 @@ def play(
     One that arrives at its own sampling time counts from the next row, as that row's estimate
     must exist before the two can be compared.
     """
-    parts, answers, done = [], [], 0
+    estimates, answers = Estimates(), []
+
+    def update_until(end: int) -> None:
+        if end > len(estimates):
+            rows = slice(len(estimates), end)
+            doubts = None if doubtful is None else doubtful[rows]
+            estimates.extend(sensor.update(times[rows], values[rows], doubts))
+
     for arrival, result in sorted(labs, key=lambda lab: lab[0]):
-        until = int(times.searchsorted(arrival, side="left" if arrival > result.time else "right"))
-        if until > done:
-            rows = slice(done, until)
-            parts.append(_update(sensor, times, values, doubtful, rows))
-            done = until
+        update_until(int(times.searchsorted(arrival, "left" if arrival > result.time else "right")))
         answers.append((result, sensor.add_lab(result, arrival)))
-    parts.append(_update(sensor, times, values, doubtful, slice(done, None)))
-    return Estimates.join(parts), answers
-
-
-def _update(
-    sensor: SoftSensor, times: Floats, values: Floats, doubtful: Bools | None, rows: slice
-) -> Estimates:
-    return sensor.update(times[rows], values[rows], None if doubtful is None else doubtful[rows])
+    update_until(len(times))
+    return estimates, answers

@@ -1,8 +1,7 @@
 """What goes into and comes out of a soft sensor."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from array import array
 from enum import StrEnum
 
 import msgspec
@@ -25,32 +24,46 @@ class Estimate(msgspec.Struct, frozen=True):
     reasons: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class Estimates:
-    """A block of estimates, one for each row given. The numbers are NaN where it is bad."""
+    """An estimate for each row given, held compactly. The arrays have NaN where it is bad."""
 
-    times: Floats
-    values: Floats
-    lows: Floats
-    highs: Floats
-    verdicts: list[Verdict]
+    def __init__(self) -> None:
+        self._numbers = array("d")
+        self.verdicts: list[Verdict] = []
 
-    @classmethod
-    def join(cls, blocks: Sequence["Estimates"]) -> "Estimates":
-        numbers = [np.array((each.times, each.values, each.lows, each.highs)) for each in blocks]
-        times, values, lows, highs = np.hstack([np.empty((4, 0)), *numbers])
-        verdicts = [verdict for each in blocks for verdict in each.verdicts]
-        return cls(times, values, lows, highs, verdicts)
+    def append(self, time: float, value: float, low: float, high: float, verdict: Verdict) -> None:
+        self._numbers.extend((time, value, low, high))
+        self.verdicts.append(verdict)
+
+    def extend(self, later: "Estimates") -> None:
+        self._numbers += later._numbers
+        self.verdicts += later.verdicts
 
     def __len__(self) -> int:
-        return len(self.times)
+        return len(self.verdicts)
 
     def row(self, index: int) -> Estimate:
-        time, value = self.times.item(index), self.values.item(index)
+        verdict, start = self.verdicts[index], 4 * (index % len(self))
+        time, value, low, high = self._numbers[start : start + 4]
         if math.isnan(value):
-            return Estimate(time, None, None, None, *self.verdicts[index])
-        low, high = self.lows.item(index), self.highs.item(index)
-        return Estimate(time, value, low, high, *self.verdicts[index])
+            return Estimate(time, None, None, None, *verdict)
+        return Estimate(time, value, low, high, *verdict)
+
+    @property
+    def times(self) -> Floats:
+        return np.array(self._numbers[0::4])
+
+    @property
+    def values(self) -> Floats:
+        return np.array(self._numbers[1::4])
+
+    @property
+    def lows(self) -> Floats:
+        return np.array(self._numbers[2::4])
+
+    @property
+    def highs(self) -> Floats:
+        return np.array(self._numbers[3::4])
 
 
 class LabResult(msgspec.Struct, frozen=True):

@@ -29,7 +29,7 @@ def running_score(belief: Belief, correction: Correction) -> Score:
     drift = loses_to_hold or (
         len(ours) >= _DRIFT_RESULTS
         and (
-            _has_grown(ours, _rms(correction.errors))
+            _has_grown(ours, correction.shape.rmse)
             or _has_grown(belief.uncorrected, correction.uncorrected_rmse)
         )
     )

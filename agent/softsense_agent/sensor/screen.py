@@ -55,18 +55,18 @@ class Screen:
         # Far from both readings before it: so a step passes on its second reading, and the
         # return from a spike is no spike.
         spike = np.minimum(jump, np.abs(latest - series[:-2])) > self._spike
-        changed_at = np.maximum.accumulate(np.where(jump, when, state.changed_at))
+        changed_at = _latest(np.where(jump, when, state.changed_at))
         stuck = when - changed_at > self._stuck_after
         state.recent, state.changed_at = series[-2:], changed_at[-1]
 
         usable = plausible > (spike | stuck)
         faults = np.zeros(values.shape, np.uint8)
         if np.count_nonzero(usable) == usable.size:
-            state.usable, state.usable_at = latest[-1], np.full(len(self._low), times[-1])
+            state.usable, state.usable_at = latest[-1], times[-1:].copy()
             return values, faults
 
         held = _carry(values, usable, state.usable)
-        usable_at = np.maximum.accumulate(np.where(usable, when, state.usable_at))
+        usable_at = _latest(np.where(usable, when, state.usable_at))
         state.usable, state.usable_at = held[-1].copy(), usable_at[-1]
         recent = when - usable_at <= self._max_age
         absent = np.isnan(values)
@@ -77,6 +77,10 @@ class Screen:
         awaited = absent & self._sampled & np.isfinite(usable_at)
         faults[awaited] = np.where(recent[awaited], Fault.NONE, Fault.STALE)
         return np.where(recent, held, np.nan), faults
+
+
+def _latest(times: Floats) -> Floats:
+    return np.maximum.accumulate(times) if len(times) > 1 else times
 
 
 def _carry(values: Floats, keep: Bools, before: Floats) -> Floats:

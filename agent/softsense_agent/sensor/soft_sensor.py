@@ -1,6 +1,8 @@
 """The soft sensor. It reads no clock, file or socket.
 
 It takes rows in blocks; live is a block of one, and results do not depend on the split.
+Work on all inputs is numpy, a block at a time. Work on one number a row is plain Python,
+because in a live cycle each numpy call costs as much as dozens of Python's own steps.
 """
 
 import math
@@ -14,12 +16,14 @@ import numpy as np
 from softsense_agent.arrays import Bools, Floats
 from softsense_agent.sensor import snapshot
 from softsense_agent.sensor.corrector import Corrector, CorrectorState
-from softsense_agent.sensor.judge import Judge
+from softsense_agent.sensor.judge import Conditions, Judge
 from softsense_agent.sensor.lab_book import LAB_HORIZON
 from softsense_agent.sensor.model import Model
+from softsense_agent.sensor.ramp import Ramp
 from softsense_agent.sensor.results import Estimates, LabAnswer, LabComparison, LabResult, Score
 from softsense_agent.sensor.scoring import running_score
 from softsense_agent.sensor.screen import Fault, Screen, ScreenState
+from softsense_agent.sensor.steady_time import SteadyTime
 from softsense_agent.sensor.windows import Windows, WindowState
 
 BLOCK_ROWS = 256  # keeps the work of a long block in the processor's cache
@@ -28,11 +32,9 @@ _MOSTLY = 0.5
 
 
 class OutputState(msgspec.Struct):
-    time: float = -math.inf
-    skew: float = 0.0  # added to the clock's times, so that the filters' time never runs back
-    heads: Floats | None = None
-    ramp_size: float = 0.0
-    ramp_end: float = -math.inf
+    clock: SteadyTime
+    ramp: Ramp  # in steady time
+    heads: list[float] | None = None  # of the last estimate
     continue_from: float | None = None
 
 
@@ -63,29 +65,33 @@ class SoftSensor:
         self._windows = Windows(manifest.features, manifest.inputs)
         self._corrector = Corrector(manifest)
         self._judge = Judge(manifest)
-        self._output = OutputState()
+        self._output = OutputState(SteadyTime(), Ramp())
 
     def update(self, times: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
         """Estimate for rows of the manifest's inputs. NaN is a missing or bad reading."""
+        estimates = Estimates()
         if len(times) == 1:
-            return self._update_block(times, values, doubtful)
+            self._add_block(estimates, times, values, doubtful)
+            return estimates
         clock_set_back = np.flatnonzero(np.diff(times) <= 0) + 1
         starts = sorted({*range(0, len(times), BLOCK_ROWS), *clock_set_back.tolist()})
-        blocks = map(slice, starts, [*starts[1:], len(times)])
-        return Estimates.join(
-            [
-                self._update_block(
-                    times[at], values[at], None if doubtful is None else doubtful[at]
-                )
-                for at in blocks
-            ]
-        )
+        for rows in map(slice, starts, [*starts[1:], len(times)]):
+            doubts = None if doubtful is None else doubtful[rows]
+            self._add_block(estimates, times[rows], values[rows], doubts)
+        return estimates
 
     def add_lab(self, result: LabResult, now: float) -> LabAnswer:
-        before = self._latest_value()
-        answer = self._corrector.add(result, now, self._output.skew)
-        self._ramp_from(before)
+        output = self._output
+        before = self._latest()
+        answer = self._corrector.add(result, now, output.clock.skew)
+        if step := before - self._latest():
+            steady = output.clock.last + output.clock.skew
+            output.ramp.start(steady, step + output.ramp.at(steady), self._ramp)
         return answer
+
+    def lab_problem(self, result: LabResult, now: float) -> str | None:
+        """Return why `add_lab` would refuse a result whatever the estimates were, if it would."""
+        return self._corrector.problem(result, now)
 
     def take_over(self, value: float | None) -> None:
         """Ramp from `value`, the last estimate of the model that this one replaces."""
@@ -109,93 +115,69 @@ class SoftSensor:
             self._screen.state, self._windows.state, self._corrector.state, self._output = state
         return state is not None
 
-    def _update_block(self, times: Floats, values: Floats, doubtful: Bools | None) -> Estimates:
-        steady = self._steady_times(times)
+    def _add_block(
+        self, estimates: Estimates, times: Floats, values: Floats, doubtful: Bools | None
+    ) -> None:
+        corrector, output = self._corrector, self._output
+        moments: list[float] = times.tolist()
+        if self._windows.state.time is None:
+            corrector.begin(moments[0], _utc_offset(self._zone, moments[0] // _OFFSET_CELL))
+        steady = output.clock.follow(times, self._windows.state.spacing)
         screened, faults = self._screen.apply(steady, values)
-        totals, settled_at = self._windows.advance(steady, screened)
+        totals, warming = self._windows.advance(steady, screened)
         means, filled = self._windows.read(steady, screened, totals)
-        heads = self.model.heads(self._windows.flatten(means, self._local_times(times)))
-        best = self._corrector.combine(times, heads)
-
-        current = means[:, 0]
-        np.maximum(faults, self._judge.outside_training(current) * _UNFAMILIAR, out=faults)
+        heads = self.model.heads(self._windows.flatten(means, self._local_times(moments)))
         if doubtful is not None:
             np.maximum(faults, doubtful, out=faults)
         if filled is not None:
-            np.maximum(faults, (filled > _MOSTLY) * _WARMING_UP, out=faults)
-        conditions = np.empty((len(times), 5), bool)
-        conditions[:, 0] = ~np.isfinite(best)
-        conditions[:, 1] = steady < settled_at
-        conditions[:, 2] = self._judge.far_from_training(current)
-        conditions[:, 3] = times > self._corrector.overdue_at
-        conditions[:, 4] = self._corrector.belief.suspect is not None
-        verdicts, widening = self._judge.verdicts(faults, conditions)
+            np.maximum(faults, (filled > _MOSTLY) * np.uint8(Fault.WARMING_UP), out=faults)
 
-        usable = widening > 0
-        if (count := np.count_nonzero(usable)) < len(times):
-            best[~usable] = np.nan
-            steady, heads = steady[usable], heads[usable]
-        if count:
-            self._corrector.record(steady, heads)
-            self._output.heads = heads[-1:]
-        self._output.time = times.item(-1)
-        values, lows, highs = self._bounded(
-            times, best, widening * self._corrector.belief.half_width
-        )
-        return Estimates(times, values, lows, highs, verdicts)
+        blend, belief, overdue_at = corrector.blend, corrector.belief, corrector.overdue_at
+        strangeness, head_rows = self._judge.strangeness(means[:, 0]), heads.tolist()
+        codes, width, usable = faults.tobytes(), faults.shape[1], []
+        for row, time in enumerate(moments):
+            best, size = blend.at(time, head_rows[row])
+            failed = not math.isfinite(best + size)
+            conditions = Conditions(failed, warming[row], time > overdue_at, belief.surprise != 0)
+            row_codes = codes[row * width : (row + 1) * width]
+            verdict, widening = self._judge.verdict(row_codes, strangeness[row], conditions)
+            if math.isnan(widening):
+                estimates.append(time, math.nan, math.nan, math.nan, verdict)
+                continue
+            estimates.append(
+                time, *self._bounded(time, best, belief.half_width * size * widening), verdict
+            )
+            usable.append(row)
+        if usable:
+            output.heads = head_rows[usable[-1]]
+            kept = slice(None) if len(usable) == len(moments) else usable
+            corrector.record(steady[kept], heads[kept])
 
-    def _steady_times(self, times: Floats) -> Floats:
-        output, first = self._output, times.item(0)
-        if output.time == -math.inf:
-            self._corrector.begin(first, _utc_offset(self._zone, first // _OFFSET_CELL))
-        elif first <= output.time:
-            output.skew += output.time - first + self._windows.state.spacing
-            output.ramp_end += first - output.time
-        elif output.skew and first - output.time > output.skew + self._windows.state.spacing:
-            output.skew = 0.0  # the clock has been set forward again
-        return times + output.skew if output.skew else times
-
-    def _local_times(self, times: Floats) -> Floats:
+    def _local_times(self, times: list[float]) -> list[float]:
         if self._zone is UTC or not self.model.manifest.features.time_of_day:
             return times
-        return times + [_utc_offset(self._zone, time // _OFFSET_CELL) for time in times.tolist()]
+        return [time + _utc_offset(self._zone, time // _OFFSET_CELL) for time in times]
 
-    def _bounded(self, times: Floats, best: Floats, half_width: Floats) -> Floats:
-        """Return [value, low, high], ramped and within the physical range."""
-        output = self._output
-        if output.continue_from is not None and self._ramp and math.isfinite(best.item(0)):
-            output.ramp_size = output.continue_from - best.item(0)
-            output.ramp_end = times.item(0) + self._ramp
-        output.continue_from = None
-        # Clipped first, so that an estimate beyond the range keeps an interval inside it.
-        best = np.minimum(np.maximum(best, self._minimum), self._maximum)
-        numbers = np.array((best, best - half_width, best + half_width))
-        if times.item(0) < output.ramp_end and self._ramp:
-            numbers[0] += self._ramp_offsets(times)
-            numbers[1:] = np.minimum(numbers[1], numbers[0]), np.maximum(numbers[2], numbers[0])
-        return np.minimum(np.maximum(numbers, self._minimum), self._maximum)
+    def _bounded(self, time: float, best: float, half_width: float) -> tuple[float, float, float]:
+        """Return the value, ramped, and its interval, all within the physical range."""
+        output, best = self._output, self._physical(best)
+        steady = time + output.clock.skew
+        if output.continue_from is not None:
+            output.ramp.start(steady, output.continue_from - best, self._ramp)
+            output.continue_from = None
+        value = self._physical(best + output.ramp.at(steady))
+        low, high = min(best - half_width, value), max(best + half_width, value)
+        return value, max(low, self._minimum), min(high, self._maximum)
 
-    def _ramp_offsets(self, times: Floats) -> Floats:
-        left = np.maximum(self._output.ramp_end - times, 0) / self._ramp
-        return self._output.ramp_size * left
+    def _physical(self, value: float) -> float:
+        return min(max(value, self._minimum), self._maximum)
 
-    def _latest_value(self) -> float | None:
-        """Return what the latest row would give now, or None if there is nothing to ramp."""
+    def _latest(self) -> float:
+        """Return what the last row would give now, before the ramp; 0 if nothing is ramped."""
         if not self._ramp or self._output.heads is None:
-            return None
-        time = np.array([self._output.time])
-        best = self._corrector.combine(time, self._output.heads).clip(self._minimum, self._maximum)
-        return float((best + self._ramp_offsets(time))[0])
-
-    def _ramp_from(self, before: float | None) -> None:
-        after, output = self._latest_value(), self._output
-        if before is not None and after is not None and after != before:
-            output.ramp_size = self._ramp_offsets(np.array([output.time])).item() + before - after
-            output.ramp_end = output.time + self._ramp
-
-
-_UNFAMILIAR = np.uint8(Fault.UNFAMILIAR)
-_WARMING_UP = np.uint8(Fault.WARMING_UP)
+            return 0.0
+        best, _ = self._corrector.blend.at(self._output.clock.last, self._output.heads)
+        return self._physical(best)
 
 
 @lru_cache(maxsize=8)

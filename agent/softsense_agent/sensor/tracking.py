@@ -14,6 +14,7 @@ from softsense_agent.sensor.manifest import Tracker
 
 # A level is unknown at first, and after a long pause, as if it had drifted for this long.
 _MAX_INTERVALS = 30.0
+_SHIFT = 2.0  # the variance of a confirmed shift, over that of swing and noise
 
 
 class Offsets(msgspec.Struct, frozen=True):
@@ -31,29 +32,27 @@ class TrackerBank:
         self._drift, self._swing, fade, self._noise = np.array(
             [(each.drift, each.swing, each.fade, each.noise) for each in trackers]
         ).T
-        self._rate = -1 / (fade * lab_every)
+        self.rates = -1 / (fade * lab_every)
 
     def start(self, heads: int) -> Offsets:
         zeros = np.zeros((heads, len(self._drift)))
         return Offsets(-np.inf, zeros, zeros, np.zeros((3, len(self._drift))))
 
-    def fading(self, offsets: Offsets, times: Floats) -> Floats:
-        """Return the share of the swing that is left at each time, [time, tracker]."""
-        left: Floats = np.exp(np.maximum(times - offsets.time, 0)[:, None] * self._rate)
-        return left
-
     def predict(self, offsets: Offsets, times: Floats) -> Floats:
         """Return the expected errors, [time, head, tracker]."""
-        return offsets.level + offsets.swing * self.fading(offsets, times)[:, None]
+        left: Floats = np.exp((times - offsets.time)[:, None, None] * self.rates)
+        return offsets.level + offsets.swing * left
 
     def update(
         self, offsets: Offsets, time: float, errors: Floats, shifted: bool = False
     ) -> Offsets:
         """Take in one result's error for each head. `shifted`: the level is known to have moved."""
-        intervals = _MAX_INTERVALS if shifted else (time - offsets.time) / self._every
-        left = np.exp((time - offsets.time) * self._rate)
+        intervals = (time - offsets.time) / self._every
+        left = np.exp((time - offsets.time) * self.rates)
         level_var, shared, swing_var = offsets.covariance
         level_var = level_var + self._drift * min(intervals, _MAX_INTERVALS)
+        if shifted:
+            level_var += _SHIFT * (self._swing + self._noise)
         shared = shared * left
         swing_var = self._swing + (swing_var - self._swing) * left**2
         with_level, with_swing = level_var + shared, swing_var + shared

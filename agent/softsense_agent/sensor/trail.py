@@ -40,16 +40,11 @@ class Trail(msgspec.Struct):
 
     def at(self, times: Floats) -> Floats:
         """Interpolate linearly, holding the end rows. The trail must not be empty."""
-        known = self.times[: self.size]
-        after = known.searchsorted(times, side="right")
-        before = np.maximum(after - 1, 0)
-        start = known[before]
-        width = known.take(after, mode="clip") - start
-        share = (times - start) / np.where(width, width, np.inf)
-        rows = self.rows[: self.size]
-        near, result = rows.take(before, axis=0), rows.take(after, axis=0, mode="clip")
+        places = np.interp(times, self.times[: self.size], np.arange(self.size, dtype=float))
+        before = places.astype(np.intp)
+        near, result = self.rows.take(before, axis=0), self.rows.take(before + 1, 0, mode="clip")
         result -= near
-        result *= share[..., None]
+        result *= (places - before)[..., None]
         result += near
         return result
 

@@ -5,6 +5,7 @@ any window a difference of two totals, so the features are the same at any polli
 an estimate costs the same however long the memory.
 """
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -16,9 +17,12 @@ from softsense_agent.sensor.manifest import Features, Input
 from softsense_agent.sensor.trail import Trail
 
 # A pause this many times the spacing before it is a gap, which no one reading may fill.
-GAP_FACTOR = 4.0
+_GAP_FACTOR = 4.0
 _LEAST_SHARE = 0.05  # of a step, for the reading that ends a gap
 _MOST_SHARE = 1.5
+# A far longer one is an outage, after which the filters warm up again. Logs skip a few rows.
+_OUTAGE_FACTOR = 40.0
+_OUTAGE_STEPS = 8.0
 _TRAIL_ROWS = 1024
 _FINEST_CELL = 1 / 24  # of a step
 _TINY = 1e-6
@@ -44,37 +48,39 @@ class Windows:
         trail = Trail.empty(float(cell), features.memory, columns)
         self.state = WindowState(trail, np.zeros(columns))
 
-    def advance(self, times: Floats, values: Floats) -> tuple[Floats, Floats]:
-        """Take in rows. Return their totals, and the time at which each one's warm-up ends."""
-        state, step, width = self.state, self._features.step, self._width
+    def advance(self, times: Floats, values: Floats) -> tuple[Floats, list[bool]]:
+        """Take in rows. Return their totals, and whether each is still warming up."""
+        state, width = self.state, self._width
         if state.time is None:
-            state.time = times.item(0) - step
-            state.trail.extend(np.array([state.time]), state.totals[None])
-            state.settled_at = times.item(0) + self._features.warm_up
-        moments = np.concatenate(((state.time - state.spacing, state.time), times))
-        spacing = moments[1:] - moments[:-1]
-        pause, expected = spacing[1:], GAP_FACTOR * spacing[:-1]
-        longest = np.minimum(np.maximum(expected, _LEAST_SHARE * step), _MOST_SHARE * step)
-
-        totals = np.ones((len(times), 2 * width + 1))
+            before = times.item(0) - self._features.step
+            state.trail.extend(np.array([before]), state.totals[None])
+        shares, warming = zip(*map(self._tick, times.tolist()), strict=True)
+        totals = np.empty((len(times), 2 * width + 1))
         centred = np.subtract(values, self._mean, out=totals[:, :width])
         missing = np.isnan(centred)
         totals[:, width:-1] = missing
+        totals[:, -1] = 1.0
         if np.count_nonzero(missing):
             centred[missing] = 0.0
             state.missing_at = times.item(-1)
-        totals *= (np.minimum(pause, longest) / step)[:, None]
+        totals *= np.array(shares)[:, None]
         totals[0] += state.totals
-        np.add.accumulate(totals, out=totals)
+        if len(times) > 1:
+            np.add.accumulate(totals, out=totals)
         state.trail.extend(times, totals)
+        state.totals = totals[-1]
+        return totals, list(warming)
 
-        warm_up = self._features.warm_up
-        restarted = pause > np.maximum(expected, warm_up / 2)
-        restarted &= expected > 0
-        settled_at = np.maximum.accumulate(np.where(restarted, times + warm_up, state.settled_at))
-        state.totals, state.settled_at = totals[-1], settled_at.item(-1)
-        state.time, state.spacing = times.item(-1), pause.item(-1)
-        return totals, settled_at
+    def _tick(self, time: float) -> tuple[float, bool]:
+        """Return the steps that a reading at `time` stands for, and whether it is warming up."""
+        state, step, warm_up = self.state, self._features.step, self._features.warm_up
+        pause = step if state.time is None else time - state.time
+        longest = min(max(_GAP_FACTOR * state.spacing / step, _LEAST_SHARE), _MOST_SHARE)
+        outage = max(min(_OUTAGE_FACTOR * state.spacing, _OUTAGE_STEPS * step), warm_up / 2)
+        if state.time is None or pause > outage:
+            state.settled_at = time + warm_up
+        state.time, state.spacing = time, pause
+        return min(pause / step, longest), time < state.settled_at
 
     def read(self, times: Floats, values: Floats, totals: Floats) -> tuple[Floats, Floats | None]:
         """Return the means [row, window, input] for rows of the latest `advance`.
@@ -102,10 +108,10 @@ class Windows:
             return means, None
         return means, missing[:, 0] / elapsed[:, 0]
 
-    def flatten(self, means: Floats, local_times: Floats) -> Floats:
+    def flatten(self, means: Floats, local_times: list[float]) -> Floats:
         """Lay the means out as the graph's input."""
         flat = means.reshape(len(means), -1)
         if not self._features.time_of_day:
             return flat
-        angle = local_times[:, None] % DAY * (2 * np.pi / DAY)
-        return np.concatenate((flat, np.sin(angle), np.cos(angle)), axis=1)
+        angles = [time % DAY * (math.tau / DAY) for time in local_times]
+        return np.concatenate((flat, [(math.sin(each), math.cos(each)) for each in angles]), axis=1)

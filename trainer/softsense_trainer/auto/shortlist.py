@@ -10,7 +10,7 @@ from softsense_trainer.auto.views import Limiter, View
 from softsense_trainer.training.examples import Examples
 
 MOST_INPUTS = 30
-_LAB_INPUTS_MUST_SAVE = 0.05  # of the squared error
+_LAB_INPUTS_MUST_SAVE = 0.2  # of the squared error
 
 
 def shortlist(examples: Examples, named: bool) -> tuple[Examples, list[str]]:

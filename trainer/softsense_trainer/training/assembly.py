@@ -21,9 +21,8 @@ def make_manifest(
     fitted = fit.on(examples)
     correction = calibrate(fit.validation or fitted, fitted, history.lab)
     weights = head_weights(correction)
-    squared_error = sum(size**2 for size in correction.errors) / len(correction.errors)
     inputs, warm_up = measure_influence(
-        lambda x: fit.heads.predict(x) @ weights, examples, squared_error
+        lambda x: fit.heads.predict(x) @ weights, examples, correction.shape.rmse**2
     )
     vectors = slice(None, None, -(-len(examples) // _TEST_VECTORS))
     return Manifest(

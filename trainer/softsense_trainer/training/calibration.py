@@ -1,12 +1,13 @@
 """From the heads' validation errors to their weights and the first interval."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from softsense_agent.arrays import Floats, Ints
-from softsense_agent.sensor.learning import member_weights
-from softsense_agent.sensor.manifest import Correction, KnownResult, Lab, Tracker
+from softsense_agent.sensor.blend import error_size, member_weights
+from softsense_agent.sensor.manifest import Correction, ErrorShape, KnownResult, Lab, Tracker
 from softsense_trainer.training.schedule import sampled_rows, tracked_errors
 
 # From no correction at all, through ever faster following, to repeating the last error.
@@ -18,14 +19,18 @@ TRACKERS = [
     Tracker(drift=0.01, swing=0.6, fade=2.0, noise=0.4),
     Tracker(drift=0.02, swing=0.9, fade=0.4, noise=0.1),
     Tracker(drift=0.02, swing=0.9, fade=4.0, noise=0.1),
+    Tracker(drift=0.01, swing=1.0, fade=1.0, noise=0.01),
+    Tracker(drift=0.1, swing=1.0, fade=2.0, noise=0.01),
     Tracker(drift=0.3, swing=0.9, fade=1.0, noise=0.1),
     Tracker(drift=1.0, swing=0.0, fade=1.0, noise=1e-9),
 ]
 _MAX_RESULTS = 1500
 _SETTLING_RESULTS = 2
-_EVIDENCE = 12.0
+_EVIDENCE = 20.0
 _ERROR_QUANTILES = 40
 _LAST_RESULTS = 20
+_USUAL_GROWTH = 0.5  # twice the concentration, half as much error again
+_USUAL_WORTH = 50.0  # rows
 
 
 def block_of_rows(rows: int, blocks: int) -> Ints:
@@ -65,7 +70,12 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
     floor = 1e-12 * float(np.mean(fitted.y**2)) + 1e-200
     losses = np.maximum(np.mean(members**2, axis=0), floor)
     weights = member_weights(losses, _EVIDENCE)
-    sizes = np.abs(np.tensordot(members, weights, 2))
+    blended = np.tensordot(members, weights, 2)
+    estimates = validation.y[settling:] - blended
+    shape = _error_shape(estimates, blended, len(sampled), floor)
+    variances = np.tensordot((members - blended[:, None, None]) ** 2, weights, 2)
+    relative = map(partial(error_size, shape), estimates.tolist(), variances.tolist())
+    sizes = np.abs(blended) / list(relative)
     uncorrected = errors @ weights.sum(axis=1)
     shares = (np.arange(_ERROR_QUANTILES) + 0.5) / _ERROR_QUANTILES
     return Correction(
@@ -73,12 +83,24 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
         losses=losses.tolist(),
         evidence=_EVIDENCE,
         errors=np.maximum(np.quantile(sizes, shares), np.sqrt(floor)).tolist(),
+        shape=shape,
         uncorrected_rmse=float(np.sqrt(np.mean(uncorrected**2) + floor)),
         last_results=[
             KnownResult(fitted.times.item(row), fitted.y.item(row), fitted.heads[row, 0].tolist())
             for row in sampled_rows(fitted.times, lab)[-_LAST_RESULTS:]
         ],
     )
+
+
+def _error_shape(estimates: Floats, errors: Floats, results: int, floor: float) -> ErrorShape:
+    """Regress the errors' size on the estimate; with few results, lean on the usual growth."""
+    level, sizes = float(estimates.mean()), np.abs(errors)
+    spread = float(estimates.var() * sizes.mean()) + floor
+    seen = float(np.mean((estimates - level) * sizes)) / spread
+    usual = _USUAL_GROWTH / level if level > estimates.std() / 2 else 0.0
+    trust = min(len(errors), 4 * results)
+    growth = (trust * seen + _USUAL_WORTH * usual) / (trust + _USUAL_WORTH)
+    return ErrorShape(float(np.sqrt(np.mean(errors**2) + floor)), level, max(growth, 0.0))
 
 
 def head_weights(correction: Correction) -> Floats:

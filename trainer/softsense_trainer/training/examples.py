@@ -71,7 +71,7 @@ def make_examples(
         wanted = slice(*needed.searchsorted([start, block.stop]))
         if len(at := needed[wanted] - start):
             means, _ = windows.read(when[at], values[at], totals[at])
-            np.add.at(x, owners[wanted], windows.flatten(means, when[at]))
+            np.add.at(x, owners[wanted], windows.flatten(means, when[at].tolist()))
     x /= rows.shape[1]
     return Examples(times, x, history.results[chosen], features, inputs, history.lab)
 

@@ -51,7 +51,8 @@ class History:
 
     @property
     def label(self) -> str:
-        return f"{self.target} ({self.unit})" if self.unit else self.target
+        said = not self.unit or self.target.rstrip(")]）").endswith(self.unit)
+        return self.target if said else f"{self.target} ({self.unit})"
 
     def between(self, start: float, end: float) -> "History":
         """Return the part from `start` up to, but without, `end`."""

@@ -80,8 +80,9 @@ def _describe(history: History, column: Column, values: Floats) -> Input:
 def _stuck_after(times: Floats, values: Floats, spacing: float) -> float | None:
     if len(times) < 2:
         return None
-    changes = np.concatenate((times[:1], times[1:][np.diff(values) != 0], times[-1:]))
-    longest = float(np.diff(changes).max())
+    # From a rest's first reading to its last, so that a hole in the data is no rest.
+    last = np.append(np.flatnonzero(np.diff(values)), len(values) - 1)
+    longest = float(np.max(times[last] - times[np.append(0, last[:-1] + 1)])) + spacing
     if longest > _MAY_REST * np.ptp(times):
         return None
     return max(_STUCK * longest, _LEAST_STUCK_STEPS * spacing, HOUR)
