@@ -30,22 +30,25 @@ def write_history(path: Path, rows: int) -> None:
 def cost(history: Path, method: str) -> str:
     command = [sys.executable, "-m", "softsense_deploy", "train", history, "--target", "cod"]
     command += ["--method", method, "--out", history.with_suffix(".onnx"), "--no-report"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        assert process.stdout
+        output = process.stdout.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{method} failed on {history.name}.")
+        raise SystemExit(f"{method} failed on {history.name}:\n{output}")
     return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss // 1024} MiB"
 
 
 @click.command(help=__doc__)
-def main() -> None:
+@click.argument("methods", nargs=-1, type=click.Choice(list(METHODS)), metavar="[METHOD]...")
+def main(methods: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         histories = [Path(scratch, f"{rows}.csv") for rows in LENGTHS]
         for path, rows in zip(histories, LENGTHS, strict=True):
             write_history(path, rows)
         print(f"| method | {' | '.join(f'{rows:,} rows' for rows in LENGTHS)} |")
         print("|---" + "|--:" * len(LENGTHS) + "|")
-        for method in METHODS:
+        for method in methods or METHODS:
             print(f"| `{method}` | {' | '.join(cost(h, method) for h in histories)} |", flush=True)
 
 

@@ -34,10 +34,10 @@ class Paper:
     """The paper's number of training rows."""
 
 
-COD_AND_SOLIDS = ("manresa-cod", "oosterhorn-cod", "manresa-ss", "oosterhorn-ss")
+MANRESA, OOSTERHORN = ("manresa-cod", "manresa-ss"), ("oosterhorn-cod", "oosterhorn-ss")
 PAPERS = (
-    Paper("pso-bp", ("bp", "ga-bp", RANDOM), COD_AND_SOLIDS, 140),
-    Paper("psoga-wnn", ("psoga-bp", "pso-wnn", "ga-wnn", RANDOM), COD_AND_SOLIDS, 140),
+    Paper("pso-bp", ("bp", "ga-bp", RANDOM), MANRESA + OOSTERHORN, 140),
+    Paper("psoga-wnn", ("psoga-bp", "pso-wnn", "ga-wnn", RANDOM), MANRESA, 140),
     Paper("isca-bp", ("bp", "rbf", RANDOM), ("canary-chlorine",), 50),
     Paper(
         "agaissa-rbf",
