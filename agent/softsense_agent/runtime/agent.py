@@ -158,11 +158,12 @@ class Agent:
     def _open_station(self, name: str, model: Model) -> Station:
         settings, runner = self.config.sensors[name], self.new_runner(name, model)
         alarms = Alarms(settings.alarm, self.announcer.alarms_before_restart(name))
+        unit = self.setup.models[name].manifest.target.unit
         if self.warmer.resume(runner, self.journal.last_seq):
-            return Station(settings, runner, alarms)
+            return Station(settings, runner, alarms, unit)
         log.info("Rebuilding the state of %s from the journal; it is uncertain until then", name)
         stand_in = self.new_runner(name, model)
-        station = Station(settings, stand_in, alarms)
+        station = Station(settings, stand_in, alarms, unit)
         station.standing_in = True
 
         def ready(warmed: Runner) -> None:

@@ -18,9 +18,10 @@ _NOT_YET = Estimate(0.0, None, None, None, Quality.BAD, (Reason.WARMING_UP,))
 
 
 class Station:
-    """Only the cycle's thread touches it."""
+    """Only the cycle's thread touches it. `unit` is the configured model's, if that has one."""
 
-    def __init__(self, settings: SensorSettings, runner: Runner, alarms: Alarms) -> None:
+    def __init__(self, settings: SensorSettings, runner: Runner, alarms: Alarms, unit: str) -> None:
+        self._unit = unit
         self.name = runner.name
         self.settings = settings
         self.alarms = alarms
@@ -34,7 +35,7 @@ class Station:
     @property
     def label(self) -> SensorLabel:
         model = self.runner.model
-        return SensorLabel(model.manifest.target.unit, model.id)
+        return SensorLabel(self._unit or model.manifest.target.unit, model.id)
 
     def put_in_service(self, runner: Runner) -> None:
         """Use a runner that has caught up from the next cycle on, ramping from the last value."""
@@ -71,7 +72,7 @@ class Station:
         return SensorStatus(
             model=model.id,
             target=model.manifest.target.name,
-            unit=model.manifest.target.unit,
+            unit=self.label.unit,
             value=estimate.value,
             quality=estimate.quality,
             reasons=estimate.reasons,

@@ -24,6 +24,7 @@ FEWEST_TO_RETURN = 5
 _AHEAD = 0.99
 _BETTER, _BETTER_LEAD = 0.95, 1.3
 _CLEARLY_BETTER, _CLEAR_LEAD = 0.8, 2.0
+_SMALL_SAMPLE = 6.0  # few results must show a larger lead
 _ENOUGH_ANSWERS = 0.8
 
 
@@ -50,7 +51,7 @@ class Standing(NamedTuple):
 
     @property
     def is_better(self) -> bool:
-        return self._wins(_BETTER, _BETTER_LEAD)
+        return self._wins(_BETTER, _BETTER_LEAD + _SMALL_SAMPLE / max(self.results, 1))
 
     @property
     def is_clearly_better(self) -> bool:

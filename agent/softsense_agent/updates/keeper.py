@@ -44,10 +44,8 @@ class Keeper:
 
     @property
     def target(self) -> Target:
-        """The sensor's quantity. A model with no unit of its own leaves the configured one."""
         target = self.station.runner.model.manifest.target
-        configured = self._agent.setup.models[self.station.name].manifest.target
-        return msgspec.structs.replace(target, unit=target.unit or configured.unit)
+        return msgspec.structs.replace(target, unit=self.station.label.unit)
 
     def admit(self, model: Model, now: bool, by: str, why: str) -> Future[str]:
         """Take on a model that has passed its trial and is in the store."""

@@ -53,7 +53,8 @@ class Slots(msgspec.Struct, frozen=True, kw_only=True):
         """The configured model is always the last resort."""
         current = self.previous or self.configured
         previous = None if current == self.configured else self.configured
-        return replace(self, current=current, previous=previous, watched_since=None)
+        shadow = None if self.shadow == current else self.shadow
+        return replace(self, current=current, shadow=shadow, previous=previous, watched_since=None)
 
     def without(self, model: str) -> Self:
         slots = self.with_shadow(None) if model == self.shadow else self

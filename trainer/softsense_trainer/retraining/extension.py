@@ -45,10 +45,15 @@ def extend(history: History, recent: Recent, manifest: Manifest) -> History:
         times=np.concatenate((history.times, new_times[any_reading])),
         values=np.concatenate((history.values, values[any_reading])),
     )
-    return _with_results(longer, recent, [each.name for each in manifest.inputs])
+    return _add_results(longer, recent, [each.name for each in manifest.inputs])
 
 
-def _with_results(history: History, recent: Recent, inputs: list[str]) -> History:
+def with_results(history: History, times: Floats, results: Floats) -> History:
+    unseen_from = times.item(int(len(times) * (1 - UNSEEN_SHARE)))
+    return replace(history, result_times=times, results=results, unseen_from=unseen_from)
+
+
+def _add_results(history: History, recent: Recent, inputs: list[str]) -> History:
     """A result trains only if most of the model's inputs were read when it was sampled."""
     times, first = np.unique(recent.result_times, return_index=True)
     rows = history.rows_at(times)
@@ -56,10 +61,5 @@ def _with_results(history: History, recent: Recent, inputs: list[str]) -> Histor
     read |= [each.sampled for each in history.with_columns(inputs).columns]
     kept = (times > history.result_times[-1]) & (read.mean(axis=1) >= 0.5)
     kept &= times - history.times[rows] <= _REACH * history.step
-    times = np.concatenate((history.result_times, times[kept]))
-    return replace(
-        history,
-        result_times=times,
-        results=np.concatenate((history.results, recent.results[first][kept])),
-        unseen_from=times.item(int(len(times) * (1 - UNSEEN_SHARE))),
-    )
+    results = np.concatenate((history.results, recent.results[first][kept]))
+    return with_results(history, np.concatenate((history.result_times, times[kept])), results)

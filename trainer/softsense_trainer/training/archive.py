@@ -138,4 +138,5 @@ def _spread(means: Floats32, centres: Floats, times: Floats, source: Ints) -> Fl
     known = np.isfinite(means)
     if not known.any():
         return np.full(len(times), np.nan)
-    return np.where(known[source], np.interp(times, centres[known], means[known]), np.nan)
+    values = np.interp(times, centres[known], means[known], left=np.nan, right=np.nan)
+    return np.where(known[source], values, np.nan)

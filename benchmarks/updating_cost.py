@@ -1,0 +1,94 @@
+"""What pushing and pulling cost a running agent, on simulated data. Needs Mosquitto.
+
+python benchmarks/updating_cost.py
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # for the tests' broker and agent
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from softsense_agent.durations import DAY
+from softsense_agent.sensor.model import without_history
+from softsense_trainer.reading import table_from_frame
+from softsense_trainer.training import TrainOptions
+from softsense_trainer.training.archive import with_history
+from softsense_trainer.training.history import build_history
+from tests.support.agents import AgentProcess, steady_plant
+from tests.support.brokers import Mosquitto, Subscriber
+from tests.support.updates import Box, model_giving
+
+CYCLES = 100_000
+PERIOD = "200ms"
+RANDOM = np.random.default_rng(0)
+
+
+def with_full_history(model: bytes) -> bytes:
+    times = pd.date_range("2024-01-01", periods=30_000, freq="10min")
+    frame = pd.DataFrame(RANDOM.normal(size=(len(times), 12)), times, list("abcdefghijkl"))
+    history = build_history(table_from_frame(frame), TrainOptions(target="a"))
+    return with_history(model, history)
+
+
+class Meter:
+    """Prints a row for what the agent spent since the last one."""
+
+    def __init__(self, agent: AgentProcess, listener: Subscriber) -> None:
+        self._process, self._listener = psutil.Process(agent.process.pid), listener
+        self._before = np.zeros(3)
+
+    def row(self, step: str) -> None:
+        missed = self._listener.next("softsense/plant1/status", lambda s: s["online"])
+        cpu = self._process.cpu_times()
+        now = np.array([sum(cpu[:2]), sum(cpu[2:4]), missed["missed_cycles"]])
+        own, trial, missed = now - self._before
+        self._before, rss = now, self._process.memory_info().rss / 2**20
+        print(f"| {step} | {rss:.1f} | {own:.2f} | {trial:.2f} | {missed:.0f} |", flush=True)
+
+
+def main() -> None:
+    first, second = (with_full_history(model_giving(value)) for value in (84, 90))
+    print(f"A model of {len(first):,} bytes; {CYCLES:,} cycles in the journal; period {PERIOD}.\n")
+    print("| step | RSS MiB | agent CPU s | trial CPU s | missed cycles |\n|---|--:|--:|--:|--:|")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Mosquitto(Path(folder) / "broker") as broker,
+        steady_plant() as plant,
+        Subscriber(broker.port, "softsense/plant1/status") as listener,
+    ):
+        box = Box(Path(folder), plant, broker.url)
+        box.edit("50ms", PERIOD)
+        for step, model in {"no history": without_history(first), "its history": first}.items():
+            (box.folder / "cod.onnx").write_bytes(model)
+            with AgentProcess(box.configuration) as agent:
+                Meter(agent, listener).row(f"start, with {step} in the model")
+        shutil.rmtree(box.folder / "state")
+        box.remember(
+            time.time() - DAY - 10.0 * np.arange(CYCLES)[::-1], RANDOM.normal(9, 1, (CYCLES, 2))
+        )
+        with AgentProcess(box.configuration) as agent:
+            listener.next("softsense/plant1/status", _is_warm)
+            meter = Meter(agent, listener)
+            meter.row("start, and catch up with the journal")
+            box.push(second, "--timeout", "60s")
+            meter.row("push, and warm the shadow")
+            box.order("promote", "--sensor", "cod")
+            meter.row("promote")
+            box.order("pull", "--out", box.folder / "out.csv", "--step", "10s", "--timeout", "60s")
+            meter.row("pull every cycle")
+
+
+def _is_warm(status: dict[str, Any]) -> bool:
+    return status["online"] and "warming_up" not in status["sensors"]["cod"]["reasons"]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+import numpy as np
+import onnx
+import pytest
+
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.sensor import Model
+from softsense_agent.sensor.manifest import Lab
+from softsense_trainer.training.archive import KEY, MOST_BYTES, stored_history, with_history
+from softsense_trainer.training.history import Column, History
+from tests.support.updates import model_giving
+
+MODEL = model_giving(84)
+
+
+def history_of(rows, width, result_every):
+    times = 1.7e9 + 60.0 * np.arange(rows)
+    values = np.random.default_rng(0).normal(size=(rows, width)).cumsum(axis=0)
+    values[rows // 3 : rows // 2, 0] = np.nan
+    sampled = slice(result_every - 1, None, result_every)
+    return History(
+        times=times,
+        values=values,
+        columns=[Column(f"probe {n}", "mg/L", 60.0, False, 0.0) for n in range(width)],
+        result_times=times[sampled],
+        results=values[sampled, 1],
+        target="cod",
+        unit="mg/L",
+        step=60.0,
+        rows="snapshots",
+        lab=Lab(60.0 * result_every, 0.0),
+        plant_time=True,
+        timed=True,
+        unseen_from=0.0,
+        notes=[],
+    )
+
+
+def test_a_short_history_comes_back_whole_from_a_standard_onnx_file():
+    history = history_of(500, 3, 10)
+    data = with_history(MODEL, history)
+    parsed = onnx.load_from_string(data)
+    onnx.checker.check_model(parsed)
+    for saved in (data, parsed.SerializeToString()):
+        back = stored_history(saved)
+        np.testing.assert_array_equal(back.times, history.times)
+        np.testing.assert_allclose(back.values, history.values, rtol=1e-6)
+        np.testing.assert_array_equal(back.results, history.results)
+        assert (back.columns, back.lab, back.plant_time) == (history.columns, history.lab, True)
+        assert Model(saved).manifest == Model(MODEL).manifest
+    assert KEY in {each.key for each in parsed.metadata_props}
+    assert stored_history(MODEL) is None
+
+
+@pytest.mark.parametrize("result_every", [1440, 1])
+def test_a_long_history_keeps_its_whole_period_within_the_cap(result_every):
+    history = history_of(100_800, 12, result_every)
+    data = with_history(MODEL, history)
+    back = stored_history(data)
+    assert len(data) - len(MODEL) < MOST_BYTES + 100
+    np.testing.assert_allclose(back.times, history.times, rtol=0, atol=1e-3)
+    assert len(back.results) >= min(len(history.results), 1000)
+    at_results = back.rows_at(back.result_times)
+    np.testing.assert_allclose(back.values[at_results], history.values[at_results], rtol=1e-6)
+    assert np.nanstd(back.values - history.values) < 0.03 * np.nanstd(history.values)
+    assert np.isnan(back.values[:, 0]).mean() == pytest.approx(1 / 6, abs=0.01)
+    assert np.all(np.diff(back.values[:, 1]) != 0), "a merged row must not look like a stuck probe"
+
+
+def test_a_damaged_history_is_explained():
+    with pytest.raises(SoftsenseError, match="--history"):
+        stored_history(with_history(MODEL, history_of(500, 3, 10))[:-9])

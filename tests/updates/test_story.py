@@ -1,0 +1,20 @@
+import runpy
+
+import pytest
+
+from softsense_agent.mqtt.settings import MqttSettings
+from softsense_deploy.broker_client import BrokerClient
+from tests.support.commands import ROOT
+
+
+@pytest.mark.timeout(400)
+def test_a_soft_sensor_follows_a_plant_that_changes(tmp_path, mosquitto):
+    story = runpy.run_path(str(ROOT / "examples/retraining/story.py"))
+    with BrokerClient(MqttSettings(url=mosquitto.url)) as client:
+        seen = story["tell"](story["Site"](tmp_path, mosquitto.url, client))
+    assert "no drift" in seen["retrain before the change"]
+    assert seen["RMSE after the change"] > 2 * seen["RMSE before the change"]
+    assert seen["RMSE after retraining"] < 0.7 * seen["RMSE after the change"]
+    _, retrained = seen["models served"]
+    assert seen["models served after the worse push"] == [retrained]
+    assert "Traceback" not in (tmp_path / "agent.log").read_text()
