@@ -13,37 +13,32 @@ from method_times import LENGTHS, write_history
 from softsense_trainer import fit
 
 
-def children_cpu() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
-def measure(history: Path) -> list[str]:
-    report = history.with_suffix(".html")
+def training(history: Path, report: Path) -> str:
     began = time.process_time()
     model = fit(history, "cod")
     fitted = time.process_time()
     model.report(report)
-    cells = [
-        f"{fitted - began:.1f} s",
-        f"{time.process_time() - fitted:.2f} s",
-        f"{report.stat().st_size // 1000} kB",
-    ]
+    return f"fit {fitted - began:.1f} s, report {time.process_time() - fitted:.2f} s"
+
+
+def comparing(history: Path, report: Path) -> str:
     command = [sys.executable, "-m", "softsense_deploy", "compare", history, "--target", "cod"]
-    began = children_cpu()
-    subprocess.run([*command, "--report", report], check=True, capture_output=True)
-    return [*cells, f"{children_cpu() - began:.0f} s", f"{report.stat().st_size // 1000} kB"]
+    with subprocess.Popen([*command, "--report", report], stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"compare failed on {history.name}.")
+    return f"compare {usage.ru_utime + usage.ru_stime:.0f} s"
 
 
-@click.command(help=__doc__)
+@click.command(help=f"{__doc__} Times are CPU seconds, of all processes together.")
 def main() -> None:
-    print("| rows | train, CPU | its report, CPU | size | compare, CPU | its report's size |")
-    print("|--:" * 6 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in LENGTHS:
-            history = Path(scratch, f"{rows}.csv")
-            write_history(history, rows)
-            print(f"| {rows:,} | {' | '.join(measure(history))} |", flush=True)
+        history, report = Path(scratch, "history.csv"), Path(scratch, "report.html")
+        for measure in training, comparing:
+            for rows in LENGTHS:
+                write_history(history, rows)
+                times = measure(history, report)
+                print(f"{rows:,} rows: {times}, {report.stat().st_size // 1000} kB", flush=True)
 
 
 if __name__ == "__main__":

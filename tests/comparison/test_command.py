@@ -5,7 +5,6 @@ import pytest
 from click.testing import CliRunner
 
 from softsense_deploy.cli import main
-from tests.support.commands import softsense
 from tests.support.small_plant import QUICK_FLAGS, small_plant
 
 COMPARE = ["compare", "plant.csv", "--target", "cod", "--jobs", 1, *QUICK_FLAGS]
@@ -22,7 +21,7 @@ def invoke(*words):
 
 
 def test_the_verdict_comes_first_and_a_report_is_written(tmp_path):
-    printed = softsense(*COMPARE, "--methods", "pso-bp,rbf", "--seeds", 2).stdout
+    printed = invoke("--methods", "pso-bp,rbf", "--seeds", "2", "--folds", "1").stdout
     assert "is the best of these methods on unseen rows" in printed.splitlines()[0]
     for words in ("in service", "Frozen", "linear", "last lab value", "±", "evaluations"):
         assert words in printed

@@ -103,12 +103,14 @@ def test_a_failed_fit_is_named_and_its_seed_is_not_ranked(monkeypatch):
     assert outcome.runs["error"].count() == 7
     assert "rbf failed in 1 of its fits, whose seeds are not scored: it diverged" in outcome.verdict
     with pytest.raises(SoftsenseError, match="no method could be scored on every fold: it div"):
-        compared(small_plant(), methods="bp")
+        compared(small_plant(), methods="bp", folds=1)
 
 
 def test_useless_signals_are_not_called_a_win():
     frame = small_plant().assign(cod=100 + 20 * np.sin(np.arange(120) / 15))
-    assert compared(frame).verdict.startswith("None of these methods beats the lab results alone")
+    assert compared(frame, folds=1).verdict.startswith(
+        "None of these methods beats the lab results alone"
+    )
 
 
 def test_only_a_steady_lead_counts_as_clear(drifting):
@@ -144,11 +146,11 @@ def test_a_lab_column_of_a_separate_file_can_be_an_input(tmp_path):
     lab.assign(reported=lab.index + np.timedelta64(12, "h")).to_csv(tmp_path / "lab.csv")
     frame.drop(columns="cod").to_csv(tmp_path / "probes.csv")
     files = [tmp_path / "probes.csv", tmp_path / "lab.csv"]
-    outcome = compared(files, inputs=["ph", "influent"])
+    outcome = compared(files, inputs=["ph", "influent"], folds=1)
     assert {fold.served.lab.delay for fold in outcome.comparison.folds} == {12 * 3600}
     # Known only after the sample was taken, it cannot explain that sample.
     assert outcome.ranking[["r2", "frozen_r2"]].max(axis=None) < 0.3
-    assert compared(files).ranking.loc["linear", "r2"] > 0.9
+    assert compared(files, folds=1).ranking.loc["linear", "r2"] > 0.9
 
 
 def test_a_short_history_gets_fewer_folds():

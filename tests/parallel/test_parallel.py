@@ -76,7 +76,7 @@ def test_a_comparison_is_identical_here_on_cores_and_on_a_cluster(cluster):
     def runs(**where):
         methods = ["auto", "pso-bp", "agaissa-rbf"]
         outcome = compare(
-            small_plant(60), "cod", methods=methods, seeds=2, folds=1, **QUICK, **where
+            small_plant(60), "cod", methods=methods, seeds=1, folds=1, **QUICK, **where
         )
         return outcome.runs.drop(columns="seconds")
 

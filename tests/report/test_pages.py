@@ -40,7 +40,9 @@ def trained(awkward_plant):
 
 @pytest.fixture(scope="module")
 def compared(awkward_plant):
-    return compare(awkward_plant, TARGET, methods=["pso-bp", "rbf"], seeds=2, jobs=1, **QUICK)
+    return compare(
+        awkward_plant, TARGET, methods=["pso-bp", "rbf"], seeds=2, folds=2, jobs=1, **QUICK
+    )
 
 
 def rows(tab, selector):
@@ -102,6 +104,12 @@ def test_marks_lie_where_the_axis_labels_say(show, trained):
     measured = trained.unseen["measured"]
     read_off = np.polyval(np.polyfit(*np.transpose(ticks), 1), ends)
     assert read_off == pytest.approx([measured.min(), measured.max()], abs=0.3)
+
+
+def test_a_unit_in_the_targets_name_is_not_said_twice():
+    frame = small_plant(40).rename(columns={"cod": "cod (mg/L)"})
+    history = fit(frame, "cod (mg/L)", method="rbf").trained.history
+    assert (history.unit, history.label) == ("mg/L", "cod (mg/L)")
 
 
 def test_a_model_that_loses_to_the_lab_says_so_first(show):

@@ -129,8 +129,10 @@ def _on_cluster(
     # Not through joblib, whose Dask back end waits for ever on a task that killed its workers.
     from distributed import KilledWorker, as_completed
     from distributed.protocol.pickle import dumps
+    from distributed.utils import silence_logging_cmgr
 
-    with _connect(address) as client, warnings.catch_warnings():
+    # Dask would log a traceback for what each failure already says.
+    with silence_logging_cmgr("critical"), _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         _check_workers(client, address)
         # A task, unlike scattered data, can be run again when its worker is lost.

@@ -84,11 +84,12 @@ class Fitted(_Reported):
         frame = pd.DataFrame({name: getattr(unseen, name) for name in columns}, index=times)
         return _zoned(frame, self.table)
 
-    def estimate(self, data: Data, lab: File | None = None) -> pd.DataFrame:
-        """Run the model over rows of signals and a file of lab results, as the agent would."""
+    def estimate(self, data: Data, lab: pd.DataFrame | File | None = None) -> pd.DataFrame:
+        """Run the model over rows of signals and their lab results, as the agent would."""
         reading = replace(self.reading, screen=False)
         table, target = load(data, reading), self.trained.history.target
-        results = None if lab is None else read_lab_results(Path(lab), target, reading)
+        source = lab if lab is None or isinstance(lab, pd.DataFrame) else Path(lab)
+        results = None if source is None else read_lab_results(source, target, reading)
         zone = find_zone(reading.timezone) if reading.timezone else None
         return _zoned(replay(Model(self.trained.data), table, results, zone=zone).estimates, table)
 
