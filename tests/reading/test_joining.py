@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,6 +84,14 @@ def test_each_signal_with_a_time_column_of_its_own(read):
         "2024-03-13 08:20,3,,\n",
     )
     assert columns_of(table) == {"a": [1, 1, 2, 2, 3], "b": [None, 5, 5, 6, 6]}
+
+
+def test_a_lab_table_beside_the_probes_keeps_its_own_times(read):
+    rows = itertools.zip_longest(PROBES.splitlines(), LAB.splitlines(), fillvalue=",")
+    table = read(
+        "".join(f"{left},{number or 'x'},,{right}\n" for number, (left, right) in enumerate(rows))
+    )
+    pd.testing.assert_frame_equal(table.frame.drop(columns="x"), read(PROBES, LAB).frame)
 
 
 @pytest.mark.parametrize("name", ["Sample point", "where"])

@@ -42,6 +42,7 @@ LAYOUTS = {
     "groups": ",Inlet,Outlet\n" + TIDY,
     "name of the time above": "time,Inlet,\n,flow,pH\n" + ROWS,
     "summary": TIDY + "\nTotal,3330.5,21.1\nAverage,1110,7.03\nPrinted by the works office\n",
+    "subtotal of the month": TIDY + "March 2024,3330.5,21.1\n",
     "empty rows and columns": "".join(f",{line},\n,,,,\n" for line in TIDY.splitlines()),
     "newest first": HEAD + "".join(reversed(LINES)),
     "header repeated": HEAD + LINES[0] + HEAD + LINES[1] + LINES[2],

@@ -66,7 +66,7 @@ def test_a_frozen_probe_is_named_and_can_be_dropped():
     values = signal(7, slice(100, 200), 7.01)
     missing, notes = screen("pH", values)
     assert missing == []
-    assert "100 values frozen" in notes
+    assert "frozen for a day or more in 100 rows" in notes
     assert screen("pH", values, drop_frozen=True)[0] == list(range(100, 200))
 
 

@@ -77,6 +77,7 @@ def test_times_with_a_zone_become_utc(read, name, stamp):
         "Year,Month,Day,Hour,Minute,x\n2024,3,25,14,30,1\n",
         "Day,Month,Year,Time,x\n25,Mar,2024,14:30,1\n",
         "年,月,日,时间,x\n2024,3,25,14:30,1\n",
+        "Date,Timestamp,x\n2024-03-25,2024-03-25 14:30,1\n",
         "Start,End,x\n2024-03-25 13:30,2024-03-25 14:30,1\n",
         "Received,Sampled,x\n2024-03-26 09:00,2024-03-25 14:30,1\n",
         {"S": [["Date", "Time", "x"], [datetime.date(2024, 3, 25), datetime.time(14, 30), 1]]},

@@ -23,6 +23,8 @@ def read_dates(
 ) -> dict[str, int]:
     """Return days since 1970 for those of `texts` (distinct, in file order) that are dates."""
     dates = {text: fields for text in texts if (fields := parse_date(text))}
+    # Among days, a whole month is the label of a subtotal.
+    dates = {text: fields for text, fields in dates.items() if not fields.whole_month} or dates
     readings = {text: _readings(fields) for text, fields in dates.items()}
     open_ones = {text: readings[text] for text, fields in dates.items() if len(fields.orders) > 1}
     if not options.date_order and not any("mdy" in dates[text].orders for text in open_ones):

@@ -1,5 +1,6 @@
 """From a sheet of cells to timed numbers."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -37,6 +38,7 @@ def read_parts(sheet: Sheet, options: ReadOptions) -> list[Part]:
         return [_in_row_order(sheet, columns, options)]
     if blocks := _side_by_side(sheet, columns):
         options = replace(options, time_column=None)
+        sheet.origin.note(f"read as {len(blocks)} tables side by side, each with its own times")
         return [part for block in blocks for part in read_parts(block, options)]
     return _timed(sheet, columns, options)
 
@@ -75,17 +77,22 @@ def _timed(sheet: Sheet, columns: TimeColumns, options: ReadOptions) -> list[Par
 
 
 def _side_by_side(sheet: Sheet, columns: TimeColumns) -> list[Sheet]:
-    """Split an export in which every signal has a time column of its own."""
+    """Split a sheet in which each signal, or each group of them, has a time column of its own."""
     names = list(sheet.cells.columns)
-    starts = sorted(map(names.index, columns.time.names + columns.others))
-    if len(columns.time.names) > 1 or len(starts) < 2 or not 2 <= starts[1] <= _WIDEST_BLOCK:
+    dates = [
+        n for n in columns.others if kind_of(sample_of(sheet.cells[n]).iloc[0]) is not Kind.CLOCK
+    ]
+    edges = [*sorted(map(names.index, [columns.time.names[0], *dates])), len(names)]
+    widths = set(np.diff(edges))
+    if not dates or edges[0] or min(widths) < 2:
         return []
-    width = starts[1]
-    if starts != list(range(0, len(names), width)) or len(names) % width:
-        return []
-    if any(kind_of(sample_of(sheet.cells[name]).iloc[0]) is Kind.CLOCK for name in columns.others):
-        return []
-    return [replace(sheet, cells=sheet.cells.iloc[:, start : start + width]) for start in starts]
+    alike = len(widths) == 1 and max(widths) <= _WIDEST_BLOCK
+    if not alike and not all(is_time_name(re.sub(r"[_.]\d+$", "", name)) for name in dates):
+        return []  # "Analysed on" and the like belong to the same row
+    return [
+        replace(sheet, cells=sheet.cells.iloc[:, start:end])
+        for start, end in itertools.pairwise(edges)
+    ]
 
 
 def _in_row_order(sheet: Sheet, columns: TimeColumns, options: ReadOptions) -> Part:

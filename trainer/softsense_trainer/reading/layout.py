@@ -172,7 +172,9 @@ def _without_other_rows(cells: pd.DataFrame, header: Header, origin: Origin) -> 
                 routine=True,
             )
     foot = cells.tail(_SUMMARY_ROWS)
-    labels = [name for name in texts if not _is_summary(cells[name].iloc[0])]
+    # A column in which such words are ordinary, as in "Statistic", labels no summary.
+    early = cells.head(max(1, min(TOP_ROWS, len(cells) - _SUMMARY_ROWS)))
+    labels = [name for name in texts if not any(map(_is_summary, early[name]))]
     summary = foot.index[foot[labels].map(_is_summary).any(axis="columns").astype(bool)]
     if len(summary):
         origin.note(f"skipped {counted(len(summary), 'summary row')}", summary, routine=True)

@@ -105,7 +105,7 @@ def from_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
     clock[serial] = _from_day_fractions(numbers[serial] - _SERIAL_OF_1970)
     for pattern, digits in (("", 8), ("%H", 10), ("%H%M", 12), ("%H%M%S", 14)):
-        year = numbers // 10.0 ** (digits - 4)
+        year = numbers / 10.0 ** (digits - 4)
         fits = (year >= 1970) & (year < 2100) & (numbers == np.floor(numbers))
         if fits.any():
             texts = pd.Series(numbers[fits].astype(np.int64)).astype(str)

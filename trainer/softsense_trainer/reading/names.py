@@ -23,7 +23,7 @@ _TIME_WORDS = (
     "|fecha|hora|heure|horodatage|data|ora|tid|dato|czas|дата|время|ts|epoch|unix"
 )
 _TIME_NAME = re.compile(
-    rf"(?:(?:{_TIME_WORDS}|sampled?|sampling|collected|local|utc|gmt|of|and|at|elapsed|ms) ?)+"
+    rf"(?:(?:{_TIME_WORDS}|sampled?|sampling|collected|lab|local|utc|gmt|of|and|at|elapsed|ms) ?)+"
     r"|.{0,4}(?:时间|日期|时刻|時間|日時)"
 )
 _REPORTED = re.compile(r"\b(?:report(?:ed|ing)?|result (?:date|time)|released)\b|报告")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from softsense_trainer.reading.names import words_of
-from softsense_trainer.reading.notes import counted, quoted
+from softsense_trainer.reading.notes import counted, listed, quoted
 from softsense_trainer.reading.options import ReadOptions
 from softsense_trainer.reading.parts import Part
 
@@ -44,15 +44,25 @@ def screened(part: Part, options: ReadOptions) -> Part:
     if not options.screen:
         return part
     part = _without_stray_times(part) if part.timed else part
-    columns = {name: _screened_column(part, name, options) for name in part.values.columns}
+    columns, frozen_names, frozen_rows = {}, [], np.zeros(len(part.values), bool)
+    for name in part.names:
+        columns[name], frozen = _screened_column(part, name, options)
+        if frozen.any():
+            frozen_names.append(name)
+            frozen_rows |= frozen
+    if frozen_names:  # a well-controlled or clipped signal stands still too, so the user decides
+        rows = part.values.index[frozen_rows]
+        text = f"{listed(frozen_names, 8)} frozen for a day or more in {counted(len(rows), 'row')}"
+        part.origin.note(f"{text}: kept, unless --drop-frozen", rows)
     return replace(part, values=pd.DataFrame(columns, part.values.index, copy=False))
 
 
-def _screened_column(part: Part, name: str, options: ReadOptions) -> np.ndarray:
+def _screened_column(part: Part, name: str, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+    """Return the column without its faults, and the frozen values that are still in it."""
     column, times = part.values[name].to_numpy(), part.values.index
     label = f"{words_of(name)} {part.units.get(name, '').lower()}"
 
-    def set_aside(faulty: np.ndarray, reason: str) -> np.ndarray:
+    def without(faulty: np.ndarray, reason: str) -> np.ndarray:
         if not faulty.any():
             return column
         text = f"{quoted(name)}: set aside {counted(faulty.sum(), 'value')} {reason}"
@@ -61,19 +71,17 @@ def _screened_column(part: Part, name: str, options: ReadOptions) -> np.ndarray:
 
     for rule in (_markers, _impossible, _drop_outs):
         for faulty, reason in rule(column, label):
-            column = set_aside(faulty, reason)
-    if not part.timed or _OPERATED.search(label):
-        return column
+            column = without(faulty, reason)
+    if part.lab or not part.timed or _OPERATED.search(label):
+        return column, np.zeros(len(column), bool)
     frozen = _frozen(column, times.to_numpy())
-    if frozen.any() and _NEVER_ZERO.search(label):
-        column = set_aside(frozen & (column == 0), "from an analyzer stuck at 0 for a day or more")
-        frozen &= np.isfinite(column)
+    if not frozen.any():
+        return column, frozen
+    if _NEVER_ZERO.search(label):
+        column = without(frozen & (column == 0), "from an analyzer stuck at 0 for a day or more")
     if options.drop_frozen:
-        return set_aside(frozen, "frozen for a day or more")
-    if frozen.any():  # a well-controlled or clipped signal stands still too, so the user decides
-        text = f"{counted(frozen.sum(), 'value')} frozen for a day or more"
-        part.origin.note(f"{quoted(name)}: kept {text}; see --drop-frozen", times[frozen])
-    return column
+        column = without(frozen & np.isfinite(column), "frozen for a day or more")
+    return column, frozen & np.isfinite(column)
 
 
 def _without_stray_times(part: Part) -> Part:
@@ -149,7 +157,7 @@ def _drop_outs(column: np.ndarray, label: str) -> Findings:
     rare = len(live) >= 0.9 * len(sample) or _NEVER_ZERO.search(label)
     fine = usual >= 5 * np.diff(np.unique(live)).min(initial=usual)
     if rare and fine and (live < usual / 3).mean() <= 0.02:
-        yield column == 0, "of exactly 0, from an analyzer that otherwise stays far from 0"
+        yield column == 0, "of exactly 0, in a signal that otherwise stays far from 0"
 
 
 def _frozen(column: np.ndarray, times: np.ndarray) -> np.ndarray:

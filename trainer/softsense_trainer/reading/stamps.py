@@ -69,6 +69,7 @@ class DateFields(NamedTuple):
 
     numbers: tuple[int, ...]
     orders: tuple[Order, ...]
+    whole_month: bool = False
 
 
 class Head(NamedTuple):
@@ -132,7 +133,9 @@ def parse_date(text: str) -> DateFields | None:
     if found := _CHINESE_DATE.fullmatch(text) or _COMPACT_DATE.fullmatch(text):
         year, month, day = found.groups()
         numbers = (int(month), int(day or 1))
-        return DateFields((int(year), *numbers), ("ymd",)) if year else DateFields(numbers, ("md",))
+        if year:
+            return DateFields((int(year), *numbers), ("ymd",), whole_month=not day)
+        return DateFields(numbers, ("md",), whole_month=not day)
     fields = re.findall(r"\d+|[^\W\d_]+", text)
     if not 2 <= len(fields) <= 3 or not re.fullmatch(r"\w[\w/., -]*", text):
         return None
@@ -142,8 +145,8 @@ def parse_date(text: str) -> DateFields | None:
     ):
         return None
     values = [_MONTHS.get(field) or int(field) for field in fields]
-    if shape in ("Yn", "YM", "nY", "MY"):  # a whole month
-        values = [max(values), min(values), 1]
+    if shape in ("Yn", "YM", "nY", "MY"):
+        return DateFields((max(values), min(values), 1), ("ymd",), whole_month=True)
     orders = _ORDERS[shape]
     if text.count(".") >= 2 and shape in ("nnY", "nnn"):
         orders = tuple(order for order in orders if order != "mdy")  # points mean day first

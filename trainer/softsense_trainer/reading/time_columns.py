@@ -155,14 +155,24 @@ def _chosen(
         return next(stamped, None)
     if len(dates) > 1 and _START.search(words_of(dates[0])) and _END.search(words_of(dates[1])):
         return dates[1]  # an average over an interval is known at its end
+    precise = [
+        name
+        for name in dates
+        if is_time_name(name) and _has_time_of_day(sample_of(sheet.cells[name]))
+    ]
+    dates = precise[:1] + dates if is_time_name(dates[0]) else dates  # "Date" beside "Timestamp"
     return next((name for name in dates if re.search("sampl|collect|采样", name.lower())), dates[0])
+
+
+def _has_time_of_day(sample: pd.Series) -> bool:
+    return bool(sample.astype(str).str.contains(_TIME_OF_DAY).any())
 
 
 def _with_time_of_day(
     date: str | None, fields: dict[str, str], samples: dict[str, pd.Series], kinds: dict[str, Kind]
 ) -> Stamp:
     """Add the column named like the date's, or else the clock that stands nearest after it."""
-    if date and samples[date].astype(str).str.contains(_TIME_OF_DAY).any():
+    if date and _has_time_of_day(samples[date]):
         return Stamp(date)
     if "hour" in fields:
         return Stamp(date, None, fields)
