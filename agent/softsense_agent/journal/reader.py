@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from softsense_agent.sensor.results import LabOutcome
 
 LAST_SEQ = 2**62
 FIRST_PAGE = 64
-BLOCK_BYTES = 2**19
+BLOCK_BYTES = 2**17  # the agent keeps several times this in memory, once it has read a block
 MOST_TREND_CYCLES = 4000
 
 # For a layout, the column of each thing that is wanted; None for one that it lacks.
@@ -201,7 +201,7 @@ def _stretches(
         (whole_after, *extent, newest),
     )
     runs: list[tuple[int, int, bool]] = []
-    for first, last, summarised in (*spans, (newest + 1, LAST_SEQ, False)):
+    for first, last, summarised in chain(spans, [(newest + 1, LAST_SEQ, False)]):
         if runs and runs[-1][1:] == (first - 1, summarised):
             first = runs.pop()[0]
         runs.append((first, last, bool(summarised)))
@@ -216,7 +216,7 @@ def _pages(
         for layout, alike in groupby(rows, lambda row: row[2]):
             yield layout, list(alike)
         extent = extent._replace(after_seq=rows[-1][0])
-        count = max(16, BLOCK_BYTES // sys.getsizeof(rows[-1][3]))
+        count = max(32, BLOCK_BYTES // sys.getsizeof(rows[-1][3]))
 
 
 def _block(

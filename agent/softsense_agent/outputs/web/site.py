@@ -1,7 +1,7 @@
 """What is served at each path."""
 
-import threading
-from concurrent.futures import CancelledError
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from http import HTTPStatus
 from pathlib import Path
 
@@ -42,7 +42,8 @@ class Site:
         }
         self._files["/"] = self._files.pop("/index.html")
         # However many pages are open, the cycle shares the interpreter with one reader at most.
-        self._reading = threading.Lock()
+        # It is always the same thread, as the allocator keeps what each thread has once used.
+        self._reader = ThreadPoolExecutor(1, "web reader")
 
     def answer(self, request: Request) -> Response:
         try:
@@ -58,8 +59,7 @@ class Site:
             case "/api/state":
                 return _json(views.state(host, self._latest.current()))
             case "/api/log":
-                with self._reading:
-                    return _json(views.log(host))
+                return self._from_journal(lambda: views.log(host))
             case "/api/trend":
                 return self._trend(request.query.get("sensor", ""), request.query.get("span", "1d"))
             case "/metrics":
@@ -75,8 +75,10 @@ class Site:
             raise SoftsenseError(f"no sensor is named '{sensor}'. {suggestion(sensor, sensors)}")
         if not MINUTE <= seconds <= LONGEST_TREND:
             raise SoftsenseError("span: give 1min to 31d.")
-        with self._reading:
-            return _json(trend(self._host, sensor, seconds))
+        return self._from_journal(lambda: trend(self._host, sensor, seconds))
+
+    def _from_journal(self, read: Callable[[], object]) -> Response:
+        return self._reader.submit(lambda: _json(read())).result()
 
     def _enter_lab(self, request: Request) -> Response:
         if not request.path.startswith(LAB_PATH):
