@@ -11,7 +11,7 @@ import click
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # for the tests' broker
 
-from benchmarks.agent_bench import contenders, endurance, side_by_side
+from benchmarks.agent_bench import contenders, endurance, recovery, side_by_side
 from benchmarks.agent_bench.workload import Bench
 from tests.support.brokers import Mosquitto
 
@@ -20,7 +20,9 @@ FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=P
 
 @click.command()
 @click.argument(
-    "part", type=click.Choice(["peers", "large", "disk", "backlog", "memory"]), default="peers"
+    "part",
+    type=click.Choice(["peers", "large", "disk", "backlog", "memory", "recovery"]),
+    default="peers",
 )
 @click.option("--seconds", default=120.0, help="How long to measure peers, large and disk.")
 @click.option("--node-red", type=FOLDER, help="A folder in which npm installed Node-RED.")
@@ -48,6 +50,8 @@ def main(
             endurance.bytes_written(bench, seconds)
         elif part == "backlog":
             endurance.drain_a_week(bench, rate)
+        elif part == "recovery":
+            recovery.measure(bench, broker)
         else:
             endurance.memory_over(bench, cycles)
 

@@ -76,6 +76,9 @@ def _notes(setup: Setup) -> Iterator[str]:
     if mqtt and mqtt.protocol == "3.1.1":
         yield "with MQTT 3.1.1, a broker does not tell when its ACL refuses a message."
     for name, model in setup.models.items():
+        needed = {each.name for each in model.manifest.inputs}
+        if unused := [each for each in config.sensors[name].inputs if each not in needed]:
+            yield f"the model of {name} has no input named {', '.join(unused)}; that is ignored."
         if config.period > (step := model.manifest.features.step):
             yield (
                 f"{name} learned from rows {format_duration(step)} apart, and the period is "

@@ -53,15 +53,16 @@ def test_an_alarm_is_retained_journalled_and_not_cleared_by_a_restart(
         )
 
     with agent_thread(configuration("0s")) as agent:
-        assert listener.wait_for(ALARM)["active"] is False
+        listener.wait_for(ALARM, lambda body: not body["active"])
         plant.fail("temp", 40.0)
-        raised = listener.wait_for(ALARM, lambda body: body["active"])
-        assert (raised["alarms"][0], raised["value"], raised["high_limit"]) == ("high", 104, 90)
+        raised = listener.wait_for(ALARM, lambda body: "high" in body["alarms"])
+        assert (raised["active"], raised["value"], raised["high_limit"]) == (True, 104, 90)
     assert "high" in agent.journal.reader.events(kind="alarm")[0].text
     with Subscriber(broker.port) as late:
         assert late.wait_for(ALARM)["active"]
     with agent_thread(configuration("1h")):
-        assert listener.wait_for(ALARM, lambda body: body["seq"] > raised["seq"])["active"]
+        anew = listener.wait_for(ALARM, lambda body: body["seq"] > agent.journal.last_seq)
+        assert "high" in anew["alarms"]
         mark = len(listener.heard)
         plant.recover("temp")
         listener.wait_for(ALARM, lambda body: not body["active"], since=mark)

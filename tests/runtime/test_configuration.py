@@ -8,6 +8,7 @@ from softsense_agent.config.loading import ConfigError, decode_config, load_conf
 from softsense_agent.config.setup import prepare
 from softsense_agent.config.tables import Config
 from softsense_agent.config.units import units_differ
+from softsense_deploy.setup_summary import summarise
 from tests.support.commands import softsense
 from tests.support.models import linear_model
 
@@ -52,6 +53,11 @@ def test_check_shows_what_feeds_each_model_and_changes_nothing(path):
     assert "temp (degC) from signal temp (°C)" in shown
     assert "softsense/plant1/estimate/cod" in shown
     assert set(path.parent.iterdir()) == before
+
+
+def test_a_mapping_that_the_model_does_not_need_is_only_noted(path):
+    path.write_text(EXAMPLE.replace(MODEL, f'{MODEL}\ninputs.temp2 = "temp"'), encoding="utf-8")
+    assert any("no input named temp2" in line for line in summarise(prepare(path)))
 
 
 def test_run_refuses_a_bad_configuration_in_one_message(path):
@@ -110,7 +116,8 @@ FAULTS = [
     ('"cod.onnx"', '"models\\new.onnx"', "forward slashes"),
     ("ph = {", "pH1 = {", "needs 'ph', and no signal is named 'ph'. Did you mean 'pH1'?"),
     ('"°C"', '"°F"', "learned 'temp' in degC, but the signal 'temp' is in °F"),
-    (MODEL, f'{MODEL}\ninputs.tmep = "ph"', "sensors.cod.inputs.tmep: the model has no such input"),
+    (MODEL, f'{MODEL}\ninputs.Temp = "ph"', "sensors.cod.inputs.Temp: the model has no such input"),
+    (MODEL, f'{MODEL}\ninputs.probe = "acidity"', "The model's input goes on the left"),
     (MODEL, f"{MODEL}\nalarm = {{ low = 5, high = 2 }}", "sensors.cod.alarm: low must be below"),
 ]
 

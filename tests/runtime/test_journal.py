@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softsense_agent.errors import SoftsenseError
-from softsense_agent.journal import database, writer
+from softsense_agent.journal import database, spans, writer
 from softsense_agent.journal.outbox import Ranges, streams_of
 from softsense_agent.journal.reader import Extent, estimate_columns, signal_columns, standing
 from softsense_agent.journal.records import Cycle, LabRecord, Layout, SensorLabel
@@ -159,6 +159,13 @@ def test_delivered_history_is_thinned_before_anything_unsent_is_dropped(tmp_path
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1.1 * SMALL.max_size
     means = [b.values[0, 0] for b in journal.reader.blocks(signal_columns(["s0"])) if b.summarised]
     assert means[0] == pytest.approx(569.5)
+
+
+def test_summaries_never_crowd_out_recent_cycles(journal, monkeypatch):
+    monkeypatch.setattr(spans, "SPAN_SECONDS", 10)
+    monkeypatch.setattr(spans, "FEWEST_CYCLES", 2)
+    fill(journal, range(1, 3001), delivered=True)
+    assert len(whole_seqs(journal)) > 200
 
 
 def test_when_unsent_cycles_must_go_the_oldest_go_and_are_counted(tmp_path, journal):

@@ -124,6 +124,7 @@ def test_seq_goes_on_when_the_journal_is_destroyed(tmp_path, plant, broker, list
 
 def test_sigterm_ends_it_though_analyzer_and_broker_hang(tmp_path, plant):
     with socket.create_server(("127.0.0.1", 0)) as mute:
+        mute.settimeout(60)
         address = f"127.0.0.1:{mute.getsockname()[1]}"
         path = write_configuration(
             tmp_path, plant, f"mqtts://{address}", period="5min", mqtt='timeout = "1min"'

@@ -33,10 +33,17 @@ class Proxy:
         while not self._stopping:
             for ready in select.select([self._listener, *self._peers], [], [], 0.05)[0]:
                 if ready is self._listener:
-                    near, far = ready.accept()[0], socket.create_connection(self._target)
-                    self._peers |= {near: far, far: near}
+                    self._join(ready.accept()[0])
                 elif ready in self._peers:
                     self._forward(ready, self._peers[ready])
+
+    def _join(self, near):
+        try:
+            far = socket.create_connection(self._target)
+        except ConnectionRefusedError:
+            near.close()
+        else:
+            self._peers |= {near: far, far: near}
 
     def _forward(self, source, sink):
         if not self.swallowing:

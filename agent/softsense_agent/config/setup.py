@@ -43,7 +43,7 @@ def prepare(path: Path) -> Setup:
         except SoftsenseError as error:
             faults.append(f"{key}.model: {error}")
         else:
-            faults += _needless_mappings(key, models[name], settings)
+            faults += _mapping_faults(key, models[name], settings, units)
             faults += input_faults(name, models[name], settings, units)
     if faults:
         raise ConfigError(path, faults)
@@ -75,13 +75,22 @@ def input_faults(
             )
 
 
-def _needless_mappings(key: str, model: Model, settings: SensorSettings) -> Iterator[str]:
-    inputs = [each.name for each in model.manifest.inputs]
-    for name in settings.inputs:
-        # A mapping may wait for a later model, unless it looks like a slip for an unmapped input.
-        unmapped = [each for each in inputs if each not in settings.inputs]
-        if name not in inputs and (offer := suggestion(name, unmapped)).startswith("Did"):
-            yield f"{child_key(f'{key}.inputs', name)}: the model has no such input. {offer}"
+def _mapping_faults(
+    key: str, model: Model, settings: SensorSettings, units: Mapping[str, str]
+) -> Iterator[str]:
+    """A mapping that this model does not need may be meant for another, so only slips count."""
+    inputs = {each.name.casefold(): each.name for each in model.manifest.inputs}
+    for name, signal in settings.inputs.items():
+        if name in inputs.values():
+            continue
+        place = child_key(f"{key}.inputs", name)
+        if meant := inputs.get(name.strip().casefold()):
+            yield f"{place}: the model has no such input. Did you mean '{meant}'?"
+        elif signal not in units:
+            yield (
+                f"{place}: no signal is named '{signal}'. "
+                "The model's input goes on the left, and the signal on the right."
+            )
 
 
 def _missing_files(config: Config) -> Iterator[str]:

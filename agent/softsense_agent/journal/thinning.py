@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from softsense_agent.journal.database import PAGE_SIZE, number
 from softsense_agent.journal.outbox import Outbox
+from softsense_agent.journal.reader import LAST_SEQ
 
 # The most of the limit that each kind of record may keep, and its bytes on disk (about).
 _SPAN_SHARE, _SPAN_OVERHEAD = 0.25, 120
@@ -23,15 +24,13 @@ def shrink(database: sqlite3.Connection, outbox: Outbox, wanted: int, limit: int
     """
     if used_bytes(database) <= wanted:
         return
+    while _forget_excess(database, limit):
+        yield
     for first, last in outbox.settled():
         while used_bytes(database) > wanted and _thin_oldest(database, first, last):
             yield
-    while used_bytes(database) > limit:
-        if not _forget_excess(database, limit):
-            thinned = _thin_oldest(database, 0, 2**62)
-            if thinned is None:
-                break
-            outbox.drop(*thinned)
+    while used_bytes(database) > limit and (thinned := _thin_oldest(database, 0, LAST_SEQ)):
+        outbox.drop(*thinned)
         yield
     if number(database, "PRAGMA page_count") * PAGE_SIZE > 1.05 * limit:
         database.executescript("PRAGMA incremental_vacuum(512)")  # the limit has been lowered

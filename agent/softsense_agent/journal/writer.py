@@ -30,7 +30,8 @@ T = TypeVar("T")
 
 FILE_NAME = "journal.db"
 OUTBOX = "outbox"
-SAVE_OUTBOX_EVERY = 2.0  # a kill repeats at most this many seconds of delivered messages
+# A kill repeats what was delivered since the outbox was saved. Each save costs the disk a page.
+SAVE_OUTBOX_EVERY_CYCLES = 20
 RETRY_AFTER = 2.0
 TIDY_TIME = 0.05
 LARGEST_LOG = 8 * 2**20
@@ -58,7 +59,7 @@ class Journal:
         self._damage: str | None = None
         self._log_limit = min(LARGEST_LOG, settings.max_size // 8)
         self._logged = self._row_size = self._size = self._dropped_told = 0
-        self._retry_at = self._outbox_due = 0.0
+        self._retry_at = 0.0
         self._sync_due = time.monotonic() + settings.sync_every
         self._resumed = False
         self._attempt(lambda _: None)
@@ -69,8 +70,7 @@ class Journal:
             self._layout = self.reader.layouts[cycle.layout.id] = cycle.layout
             self._streams = streams_of(cycle.layout) if self._delivering else []
             self._store_layout(cycle.layout)
-        if (now := time.monotonic()) >= self._outbox_due:
-            self._outbox_due = now + SAVE_OUTBOX_EVERY
+        if cycle.seq % SAVE_OUTBOX_EVERY_CYCLES == 0:
             self._save_outbox()
         row, unwritten = pack(cycle), self.reader.unwritten
         unwritten.append(row)
@@ -257,6 +257,7 @@ class Journal:
                 break
         if time.monotonic() >= stop_at:
             self._sync_due = 0.0  # there is more to do after the next cycle
+        self._save_outbox()
         self._write(database)
         database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         self._size = used_bytes(database)

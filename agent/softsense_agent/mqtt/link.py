@@ -28,6 +28,7 @@ SESSION_EXPIRY = int(30 * DAY)
 LARGEST_INBOUND = 2**20
 _TCP_CORK: int | None = getattr(socket, "TCP_CORK", None)
 _QUICK_LOGIN = 0.3
+_BRIEF_STAY = 3.0
 _UNSUPPORTED_VERSION = 132
 _PACKET_OVERHEAD = 10
 _NEVER_SUBSCRIBED = "softsense"
@@ -56,7 +57,7 @@ class Link:
         self._durable = durable
         self._largest_packet = 2**28
         self._subscribing: dict[int | None, str] = {}
-        self._waiting_since = 0.0
+        self._opened = self._waiting_since = 0.0
         self._error: LinkError | None = None
         self._socket_error = ""
         is_5 = version == "5"
@@ -110,7 +111,7 @@ class Link:
             raise LinkError(f"cannot connect: {error.strerror or 'no answer'}") from None
         self.socket: socket.socket = client.socket()  # type: ignore[assignment]
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._waiting_since = time.monotonic()
+        self._opened = self._waiting_since = time.monotonic()
 
     def rule_out_old_broker(self) -> None:
         """Raise OldBrokerError if the login goes unanswered because the broker lacks MQTT 5.
@@ -215,7 +216,9 @@ class Link:
         if flags.is_disconnect_packet_from_server:
             self._error = LinkError(f"the broker ended the connection: {reason}")
         elif self.accepted:
-            self._error = LinkError("the connection was lost")
+            brief = time.monotonic() - self._opened < _BRIEF_STAY
+            hint = " at once. Does another agent have the same name?" if brief else ""
+            self._error = LinkError(f"the connection was lost{hint}")
         elif "SSL" in self._socket_error:
             self._error = LinkError(
                 f"TLS failed: {self._socket_error}. Check the client certificate"

@@ -61,7 +61,7 @@ class Station:
         for follower in self.followers:
             follower.add_lab(result, now)
         answer = self.runner.add_lab(result, now)
-        if self.standing_in:
+        if self.standing_in and not self.runner.sensor.lab_problem(result, now):
             return LabAnswer(
                 LabOutcome.HELD, "kept until the sensor has caught up with its history"
             )
