@@ -34,8 +34,8 @@ def comparing(history: Path, report: Path) -> str:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         history, report = Path(scratch, "history.csv"), Path(scratch, "report.html")
-        for measure in training, comparing:
-            for rows in LENGTHS:
+        for measure, lengths in (training, LENGTHS), (comparing, LENGTHS[:2]):
+            for rows in lengths:
                 write_history(history, rows)
                 times = measure(history, report)
                 print(f"{rows:,} rows: {times}, {report.stat().st_size // 1000} kB", flush=True)

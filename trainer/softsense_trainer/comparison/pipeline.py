@@ -27,8 +27,8 @@ def compare(
     folds, skipped = make_folds(table, options, whole, plan.folds)
     seeds = range(options.seed, options.seed + plan.seeds)
     entrants: list[tuple[str, int | None]] = [
+        *((baseline, None) for baseline in BASELINES),  # first, as no ranking can do without
         *((method, seed) for method in plan.method_names for seed in seeds),
-        *((baseline, None) for baseline in BASELINES),
     ]
     trials = [Trial(method, seed, fold.number) for method, seed in entrants for fold in folds]
     run = partial(run_trial, {fold.number: fold for fold in folds}, options)
