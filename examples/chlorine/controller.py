@@ -71,9 +71,13 @@ def subscribe(
 ) -> Client:
     """Keep a subscription alive on a thread. At QoS 0, no old estimates queue up for us."""
     client = Client(CallbackAPIVersion.VERSION2)
-    client.on_connect = lambda *_: client.subscribe(topic, qos=0)
+
+    def renew(*_: object) -> None:
+        client.subscribe(topic, qos=0)
+
+    client.on_connect = renew
     client.on_subscribe = lambda *_: ready()
-    client.on_message = lambda _client, _data, message: hear(message.payload)
+    client.on_message = lambda _client, _data, message: hear(bytes(message.payload))
     client.connect_async(host, port)
     client.loop_start()
     return client

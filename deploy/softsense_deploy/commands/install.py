@@ -18,7 +18,7 @@ SYSTEM_PYTHON = Path("/usr/bin/python3")
 @click.option("--uninstall", is_flag=True, help="Remove the program. Settings and data stay.")
 @click.option(
     "--python",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, path_type=Path),
     default=SYSTEM_PYTHON,
     show_default=True,
     help="The Python for the service. It must not be in a home folder.",
@@ -44,8 +44,10 @@ def command(
     """
     from softsense_deploy.install.origin import choose_origin
     from softsense_deploy.install.plans import alone_on, installation, removal
+    from softsense_deploy.install.platforms import require_fit
     from softsense_deploy.install.systems import find_system, require_powers
 
+    require_fit()
     system = find_system(root)
     if uninstall:
         steps = removal(system)

@@ -1,6 +1,5 @@
 """Put a release in service, or leave the old one there. The agent is stopped only for the swap."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,7 +29,7 @@ def switch_to(new: Release, system: Folder, say: Callable[[str], None]) -> str:
             f"{new.name} is installed, and the agent is not started yet:\n{faults}\n"
             f"Next: edit {layout.configuration}, then run `sudo softsense install` again."
         )
-    if new == old and running:
+    if new == old and system.is_up():
         _link(new, system)
         system.enable()
         return f"{new.name} is in service already. After an edit: sudo systemctl reload softsense"
@@ -63,14 +62,20 @@ def _swap(old: Release | None, new: Release, databases: list[Path], system: Fold
         system.start()
     except BaseException as error:  # also Ctrl-C: nobody has seen the new one work
         if fallback is None:
+            if not was_running:
+                system.stop()
             raise
         system.stop()
         spares.restore()
         _link(fallback, system)
-        if was_running:
-            system.start()
         cause = str(error) or "the installation was interrupted."
-        raise SoftsenseError(f"went back to {fallback.name}, because {cause}") from None
+        outcome = f"went back to {fallback.name}, because {cause}"
+        try:
+            if was_running:
+                system.start()
+        except ProgramError as second:
+            outcome += f"\n{fallback.name} fails too, and systemd keeps trying it:\n{second.said}"
+        raise SoftsenseError(outcome) from None
     finally:
         spares.discard()
     system.enable()
@@ -91,7 +96,6 @@ def _link(release: Release, system: Folder) -> None:
         write_atomically(layout.units / name, text)
     point(layout.current, release.folder)
     point(layout.command, layout.current / release.command.relative_to(release.folder))
-    os.sync()
     system.reload_units()
 
 

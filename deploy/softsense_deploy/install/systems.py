@@ -46,7 +46,11 @@ class Folder:
     def disable_all(self) -> None: ...
 
     def is_running(self) -> bool:
+        """True also while systemd keeps trying to start it."""
         return False
+
+    def is_up(self) -> bool:
+        return self.is_running()
 
     def start(self) -> None:
         """Return once the agent has proved to work, or raise ProgramError with its log."""
@@ -91,6 +95,9 @@ class Systemd(Image):
 
     def is_running(self) -> bool:
         return _show()["ActiveState"] in ("active", "activating", "reloading")
+
+    def is_up(self) -> bool:
+        return _show()["ActiveState"] == "active"
 
     def start(self) -> None:
         since = f"--since=@{time.time():.6f}"

@@ -1,0 +1,36 @@
+"""Slow tests on whole emulated systems. docs/installing.md says how to run them."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import softsense
+
+SYSTEMS = os.environ.get("SOFTSENSE_SYSTEMS")
+collect_ignore_glob = [] if SYSTEMS else ["test_*.py"]
+
+
+@pytest.fixture(scope="session")
+def copy_of(tmp_path_factory):
+    """Gives a fresh copy of one of the systems that make.sh has built."""
+
+    def copy(architecture):
+        tree = tmp_path_factory.mktemp(architecture) / f"softsense-{os.getpid()}"
+        subprocess.run(["cp", "-a", Path(SYSTEMS, architecture), tree], check=True)
+        return tree
+
+    return copy
+
+
+@pytest.fixture(scope="session")
+def make_bundle(tmp_path_factory):
+    @functools.cache
+    def make(*flags, target=("--machine=x86_64", "--python=3.11")):
+        path = tmp_path_factory.mktemp("bundle") / "bundle.pyz"
+        softsense("bundle", "--out", path, *target, *flags, timeout=1800)
+        return path
+
+    return make
