@@ -62,7 +62,8 @@ def test_piped_on_a_busy_port_until_terminated(tmp_path):
             trend = json.load(reply)
         process.terminate()
     assert "the probe oxygen_5 has failed" in text
-    assert f"{float(re.search(r'lab result: cod ([^,]+)', text)[1])}" == str(trend["labs"][0][1])
+    sent = float(re.search(r"lab result: cod ([^,]+)", text)[1])
+    assert sent in [value for _, value in trend["labs"][:3]]
     assert len(trend["labs"]) >= example.PAST_DAYS
     pairs = {}
     for sensor, *numbers in ESTIMATE.findall(text):

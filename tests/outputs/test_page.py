@@ -82,8 +82,20 @@ def test_the_form_enters_corrects_and_withdraws_in_plant_time(tmp_path, plant, p
         page.on("dialog", lambda dialog: dialog.accept())
         page.get_by_role("button", name="Withdraw").click()
         expect(page.locator("#labs td")).to_have_count(0)
+        page.clock.set_system_time(time.time() + 3600)
+        expect(page.get_by_label("Sample taken")).to_have_value("")
         entered = [(record.time, record.value) for record in web.labs()]
     assert entered[-3:] == [(noon, 85.5), (noon, 84.5), (noon, None)]
+
+
+def test_it_works_behind_its_password(tmp_path, plant, page):
+    (tmp_path / "password.txt").write_text("long-enough")
+    with web_agent(tmp_path, plant, 'password_file = "password.txt"') as web:
+        page.goto(web.url.replace("//", "//ana:long-enough@"))
+        expect(card(page).locator(".value")).to_have_text("84.0")
+        page.get_by_role("button", name="Just now").click()
+        expect(enter(page, "85")).to_contain_text("cod 85 ")
+        assert [record.by for record in web.labs()] == ["ana@127.0.0.1"]
 
 
 def test_no_number_stays_up_when_the_agent_stalls_or_stops(tmp_path, plant, page):

@@ -5,11 +5,13 @@ import { byId, fill, html } from "./dom.js";
 import * as format from "./format.js";
 
 const PATIENCE = 45000;
+const FORGET_AFTER = 600000;
 const form = byId("lab-form");
 const fields = form.elements;
 
 let state = null;
 let onChange = null;
+let touchedAt = 0;
 
 export function startLabForm(changed) {
   onChange = changed;
@@ -17,6 +19,7 @@ export function startLabForm(changed) {
   byId("lab-now").addEventListener("click", () => {
     if (state) fields.time.value = format.isoTime(state.now).slice(0, 16);
   });
+  for (const kind of ["input", "click"]) form.addEventListener(kind, () => (touchedAt = Date.now()));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     enter();
@@ -25,6 +28,12 @@ export function startLabForm(changed) {
 
 export function updateLabForm(latest) {
   state = latest;
+  // With yesterday's time still filled in, today's result would replace yesterday's.
+  if (touchedAt && Date.now() - touchedAt > FORGET_AFTER) {
+    form.reset();
+    say("", "");
+    touchedAt = 0;
+  }
   const [chosen, options] = [fields.sensor.value, state.sensors.map(({ name }) => new Option(name, name))];
   // With several sensors none is chosen beforehand, so no result goes to the wrong one unnoticed.
   fill(fields.sensor, options.length > 1 && new Option("Choose…", ""), options);
