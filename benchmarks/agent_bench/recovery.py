@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from benchmarks.agent_bench.workload import SIGNALS, SOFTSENSE, Analyzer, Bench
 from tests.support.brokers import Mosquitto, Subscriber
+from tests.support.commands import wait_until
 from tests.support.proxy import Proxy
 
 OUTAGES = (1, 4, 7, 12, 18)  # seconds; they end at different points of the agent's retries
@@ -21,8 +22,8 @@ def measure(bench: Bench, broker: Mosquitto) -> None:
 
         def await_news() -> None:
             with Subscriber(broker.port, "softsense/bench/#") as listener:
-                while not any(not m.retained and m.body.get("seq") for m in listener.heard):
-                    time.sleep(0.01)
+                heard = listener.heard
+                wait_until(lambda: any(not m.retained and m.body.get("seq") for m in heard), 60)
 
         with bench.running("softsense", command) as process:
             await_news()

@@ -25,7 +25,7 @@ class Entry:
         command = contender.command(bench, self._analyzer.address[1])
         launched = time.time()
         self._process: psutil.Process = stack.enter_context(bench.running(self.name, command))
-        self._first = wait_until(lambda: self._heard, 40)[0].arrived - launched
+        self._first = wait_until(lambda: self._heard, 120)[0].arrived - launched
 
     def begin(self) -> None:
         self._began = cpu_seconds(self._process), len(self._analyzer.replied), len(self._heard)

@@ -3,7 +3,6 @@
 import shutil
 import threading
 
-import numpy as np
 import pytest
 
 from softsense_agent.messages import LabMessage
@@ -76,7 +75,7 @@ def test_a_long_rebuild_gives_uncertain_estimates_meanwhile_and_loses_no_result(
         assert enter_lab(agent, -87).outcome == "refused"
         go.set()
         assert settled(agent).value > before.value
-        assert station.runner.sensor.score().lab_results == 3
+        assert [each.value for each in station.runner.sensor.comparisons()] == [86, 86.5, 87]
 
 
 def test_a_runner_warmed_beside_the_live_one_agrees_with_it(corrected, plant):
@@ -95,12 +94,13 @@ def test_a_runner_warmed_beside_the_live_one_agrees_with_it(corrected, plant):
     assert pair[0].value == pytest.approx(pair[1].value, rel=1e-9)
 
 
-def test_a_model_swapped_over_a_restart_is_ramped(tmp_path, plant):
+def test_a_model_swapped_over_a_restart_is_ramped_through_further_restarts(tmp_path, plant):
     with agent_thread(write_configuration(tmp_path, plant, None, sensor='ramp = "1h"')) as agent:
         settled(agent)
     model = linear_model({"ph": 2.0, "temp": 1.0}, 60.0)
     swapped = write_configuration(
         tmp_path, plant, None, period="5s", sensor='ramp = "1h"', model=model
     )
-    with agent_thread(swapped) as agent:
-        assert np.isclose(settled(agent).value, PLAIN_ESTIMATE, atol=0.5)
+    for _ in range(2):
+        with agent_thread(swapped) as agent:
+            assert settled(agent).value == pytest.approx(PLAIN_ESTIMATE, abs=0.5)

@@ -40,7 +40,7 @@ class Runner:
         self.name = name
         self.model = model
         self.signals = signals_for(model, settings)
-        self.sensor = SoftSensor(model, settings.ramp, zone)
+        self.sensor = SoftSensor(model, float(settings.ramp), zone)
         self.estimate: Estimate | None = None
         # The last cycle that it has seen, and how many lab results it has seen since.
         self.seq = 0

@@ -56,6 +56,8 @@ class Warmer:
             write_atomically(self._path(runner, role), runner.cache())
         except OSError as error:
             log.warning("The state of %s was not cached: %s", runner.name, error.strerror)
+        except Exception:
+            log.exception("The state of %s was not cached", runner.name)
 
     def stop(self) -> None:
         self._cancelled.set()
