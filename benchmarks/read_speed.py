@@ -59,7 +59,7 @@ def cpu_seconds(job: Callable[[], object], repeats: int) -> float:
 
 
 def report(job: str, ours: Callable[[], object], theirs: Callable[[], object], rows: int) -> None:
-    repeats = 3 if rows < 1_000_000 else 1
+    repeats = 3 if rows < 100_000 else 1
     mine, pandas = cpu_seconds(ours, repeats), cpu_seconds(theirs, repeats)
     print(f"| {job} | {rows:,} | {mine:.3g} | {pandas:.3g} | {mine / pandas:.2f} |", flush=True)
 

@@ -67,6 +67,13 @@ def test_a_long_export_stored_on_change(read):
     assert table.units == {"flow": "m3/h"}
 
 
+@pytest.mark.parametrize("tag", ["10AT101", "17"])
+def test_a_bad_row_stays_with_a_tag_that_starts_with_a_digit(read, tag):
+    table = read(LONG.replace("pH", tag).replace("flow", "18"))
+    assert columns_of(table)[tag] == [None, 7.1, 7.1, None, None, 7.3]
+    assert len(table.frame.columns) == 2
+
+
 def test_a_long_export_with_no_header(read):
     text = "".join(f"{time},{tag},{n}\n" for n, time in enumerate(HOURS[:3]) for tag in "AB")
     assert columns_of(read(text)) == {"A": [0, 1, 2], "B": [0, 1, 2]}

@@ -143,6 +143,10 @@ def test_with_no_header_the_first_row_is_kept(read):
     assert columns_of(table) == {"column_2": VALUES["flow"], "column_3": VALUES["pH"]}
 
 
+def test_a_detail_above_a_column_called_value_is_not_its_name(read):
+    assert list(read("Plant,North\ntime,value\n2024-03-13,1\n").frame) == ["value"]
+
+
 def test_names_may_be_numbers(read):
     assert list(read("time,254,280\n" + ROWS).frame) == ["254", "280"]
     assert columns_of(read("254,280\n1.5,2\n", header_row=1)) == {"254": [1.5], "280": [2]}

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from softsense_trainer.reading.cells import is_blank, plain
+from softsense_trainer.reading.cells import Kind, is_blank, kind_of, plain
 from softsense_trainer.reading.layout import Sheet
 from softsense_trainer.reading.names import words_of
 from softsense_trainer.reading.notes import counted, quoted
@@ -30,6 +30,8 @@ def apply_flags(sheet: Sheet, signals: list[str]) -> list[str]:
     bounds = [name for name in signals if _holds_bounds(sheet.cells[name])]
     others = [name for name in signals if name not in flags and name not in bounds]
     numeric = [name for name in others if _has_numbers(sheet.cells[name])]
+    if len(flags) == 1 and len(results := [n for n in numeric if words_of(n) == "value"]) == 1:
+        numeric = results  # the other numbers of a long export say which tag a row is about
     for name in bounds:
         for target in _subject(name, signals, numeric, before=False):
             marked = sheet.cells[name].str.strip().isin(["<", ">"])
@@ -39,11 +41,7 @@ def apply_flags(sheet: Sheet, signals: list[str]) -> list[str]:
         whole_row = len(flags) == 1 and _stem(name) == "" and name in (signals[0], signals[-1])
         targets = numeric if whole_row else _subject(name, signals, numeric, before=True)
         for target in targets:
-            sheet.cells[target] = (
-                sheet.cells[target].astype(object).mask(bad, "")
-                if sheet.cells[target].dtype.kind == "O"
-                else sheet.cells[target].mask(bad)
-            )
+            sheet.cells[target] = sheet.cells[target].mask(bad)
         if bad.any() and targets:
             subject = quoted(targets[0]) if len(targets) == 1 else "all values"
             text = f"{quoted(name)} condemns {subject} in {counted(bad.sum(), 'row')}: set aside"
@@ -87,8 +85,7 @@ def _holds_bounds(cells: pd.Series) -> bool:
 
 
 def _has_numbers(cells: pd.Series) -> bool:
-    early = cells.head(1000).dropna()
-    return cells.dtype.kind != "O" or any(re.match(r"[-<>]? ?\.?\d", plain(cell)) for cell in early)
+    return cells.dtype.kind != "O" or Kind.NUMBER in map(kind_of, cells.dropna().head(1000))
 
 
 def _subject(flag: str, signals: list[str], numeric: list[str], before: bool) -> list[str]:

@@ -14,6 +14,7 @@ from softsense_trainer.reading.names import (
 )
 from softsense_trainer.reading.notes import Origin, counted, listed
 
+_GROUP_ROWS = 2
 _NO_UNIT = {"", "-", "--", "/", "ph", "1", "unit", "units"}
 _STATISTICS = {"", "avg", "average", "mean", "smp", "value", "tot", "wert"}
 
@@ -63,37 +64,29 @@ def _header_rows(
     full = [number for number, row in enumerate(texts) if _names_most(row, used)]
     if header_row is not None:
         full = [header_row - 1, *(n for n in full if n >= header_row)] if header_row else []
-    unit_rows = (
-        [n for n in range(full[0] + 1, len(texts)) if _is_units(texts[n], values)] if full else []
-    )
-    named = [n for n in full if n not in unit_rows and not _is_statistics(texts[n], values)] or full
-    if not named:
+    if not full:
         return [], None
+    unit_rows = [n for n in range(full[0] + 1, len(texts)) if _is_units(texts[n], values)]
+    named = [n for n in full if n not in unit_rows and not _is_statistics(texts[n], values)] or full
     main = named[0] if header_row else named[-1]
     unit_row = next((n for n in unit_rows if n >= main - 1 and n != main), None)
-    levels = [main]
-    while (
-        not header_row and len(levels) < 3 and levels[0] and _is_level(texts[levels[0] - 1], values)
-    ):
-        levels.insert(0, levels[0] - 1)
-    return [n for n in levels if n != unit_row], unit_row
+    top, highest = main, main if header_row else max(0, main - _GROUP_ROWS)
+    while top > highest and _is_level(texts[top - 1], values):
+        top -= 1
+    return [n for n in range(top, main + 1) if n != unit_row], unit_row
 
 
 def _names_most(row: list[str], columns: list[int]) -> bool:
-    if not any(row):
-        return False
+    cells = [row[column] for column in columns if row[column]]
+    alone = sum(map(bool, row)) <= 1
+    dated = any(kind_of(cell) in (Kind.DATE, Kind.CLOCK) for cell in row)
+    if any(map(is_time_name, row)) and not alone and not dated:
+        return 2 * len(cells) >= len(columns)  # names may be numbers, such as wavelengths
     words = sum(
-        kind_of(row[column]) in (Kind.WORD, Kind.NO_VALUE) and any(map(str.isalnum, row[column]))
-        for column in columns
+        kind_of(cell) in (Kind.WORD, Kind.NO_VALUE) and any(map(str.isalnum, cell))
+        for cell in cells
     )
-    filled = sum(bool(row[column]) for column in columns)
-    if (
-        any(map(is_time_name, row))
-        and sum(map(bool, row)) > 1
-        and not any(kind_of(cell) in (Kind.DATE, Kind.CLOCK) for cell in row)
-    ):
-        return 2 * filled >= len(columns)  # names may be numbers, such as wavelengths
-    return 2 * words >= len(columns) + (sum(map(bool, row)) == 1) and not row[0].endswith(":")
+    return any(row) and 2 * words >= len(columns) + alone and not row[0].endswith(":")
 
 
 def _is_units(row: list[str], values: list[int]) -> bool:
@@ -104,7 +97,9 @@ def _is_units(row: list[str], values: list[int]) -> bool:
 
 
 def _is_statistics(row: list[str], values: list[int]) -> bool:
-    return all(folded(row[column]) in _STATISTICS for column in values)
+    """True for a logger's row of "Avg" and "Smp" under the names."""
+    statistics = all(folded(row[column]) in _STATISTICS for column in values)
+    return statistics and not any(map(is_time_name, row))
 
 
 def _is_level(row: list[str], values: list[int]) -> bool:

@@ -108,13 +108,10 @@ def _first_values(
 def _holds_values(row: Row, kinds: list[Kind], usual: list[Kind]) -> bool:
     pairs = list(zip(usual, kinds, strict=True))
     if (Kind.DATE, Kind.DATE) in pairs:
-        return not (
-            pairs[0][1] is Kind.WORD and pairs[0][0] in (Kind.NUMBER, Kind.DATE)
-        ) and not str(row[0]).endswith(":")
-    if any(
-        kind is Kind.WORD and is_time_name(tidy_name(cell))
-        for cell, kind in zip(row, kinds, strict=True)
-    ):
+        labelled = kinds[0] is Kind.WORD and usual[0] in (Kind.NUMBER, Kind.DATE)
+        return not labelled and not str(row[0]).endswith(":")  # as in "Exported: 2024-04-01"
+    words = [tidy_name(cell) for cell, kind in zip(row, kinds, strict=True) if kind is Kind.WORD]
+    if any(map(is_time_name, words)):
         return False
     if Kind.DATE in usual:  # a serial number or a slip of the pen may stand for the date
         stamp = usual.index(Kind.DATE)
@@ -128,19 +125,14 @@ def _holds_values(row: Row, kinds: list[Kind], usual: list[Kind]) -> bool:
 def _named(body: pd.DataFrame, header: Header, grid: Grid) -> pd.DataFrame:
     """Name the columns, and drop those with neither a name nor a value."""
     names = [*header.names, *(f"column_{n + 1}" for n in range(len(header.names), body.shape[1]))]
-    last_named = max(header.named, default=len(names))
+    splits_at_text = bool(grid.separator and header.named) and grid.origin.axis == "row"
     if body.shape[1] < len(names):
         body = body.reindex(columns=range(len(names)))
     for column in set(range(len(names))) - set(header.named):
         cells = body[column].dropna()
         if all(map(is_blank, cells)):
             del body[column]
-        elif (
-            column >= header.width
-            and column > last_named
-            and grid.separator
-            and grid.origin.axis == "row"
-        ):
+        elif splits_at_text and column >= header.width and column > header.named[-1]:
             raise grid.origin.error(
                 f"there are more fields than names: {quoted(cells.iloc[0])} has no column. A "
                 "decimal comma, a thousands mark or text with a separator in it needs quotes.",

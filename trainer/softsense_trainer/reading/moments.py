@@ -11,7 +11,13 @@ from softsense_trainer.reading.cells import plain
 from softsense_trainer.reading.dates import read_dates
 from softsense_trainer.reading.notes import Origin
 from softsense_trainer.reading.options import ReadOptions
-from softsense_trainer.reading.stamps import date_first, parse_head, parse_tail, with_colon
+from softsense_trainer.reading.stamps import (
+    date_first,
+    is_clock,
+    parse_head,
+    parse_tail,
+    with_colon,
+)
 from softsense_trainer.reading.whole_hours import whole_hours
 
 _SERIAL_OF_1970 = 25569
@@ -64,8 +70,12 @@ def _read_any(cells: pd.Series, moments: Moments, origin: Origin, options: ReadO
             moments.clock[position], moments.offset[position] = _from_date(cell)
             moments.typed[position] = True
     rest = filled & np.isnan(moments.clock)
-    numbers = pd.to_numeric(cells[rest].astype(str).str.replace(",", "."), errors="coerce")
-    moments.clock[rest], moments.offset[rest] = from_numbers(numbers.to_numpy(float))
+    moments.clock[rest], moments.offset[rest] = from_numbers(numbers_in(cells[rest]))
+
+
+def numbers_in(cells: pd.Series) -> np.ndarray:
+    """Return the cells that are bare numbers, with either decimal mark, and NaN for the rest."""
+    return pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce").to_numpy(float)
 
 
 def _read_formatted(cells: pd.Series, pattern: str, moments: Moments, origin: Origin) -> None:
@@ -161,16 +171,13 @@ def _split_stamps(texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, 
 def read_clocks(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Return seconds since midnight and offsets."""
     codes, distinct = pd.factorize(cells.to_numpy(object))
-    texts = [_clock_text(cell) for cell in distinct]
-    numbers = pd.to_numeric(
-        pd.Series(texts, dtype=str).str.replace(",", "."), errors="coerce"
-    ).to_numpy(float)
-    stamps = [with_colon(text) if text else "?:" for text in [*texts, ""]]  # code -1 is a blank
-    _, _, seconds, offset = _split_stamps(
-        [s if s != f"{t} 0:00" else "?:" for s, t in zip(stamps, [*texts, ""], strict=True)]
-    )
+    texts = pd.Series([*map(_clock_text, distinct), ""], dtype=str)  # code -1 is a blank
+    _, _, seconds, offset = _split_stamps(texts.tolist())
+    # A cell with no clock in it was taken for a date, and given midnight.
+    seconds[[":" not in text and not is_clock(text) for text in texts]] = np.nan
+    numbers = numbers_in(texts)
     if (known := np.isfinite(numbers)).any():
-        seconds[:-1][known] = _clock_numbers(numbers[known])
+        seconds[known] = _clock_numbers(numbers[known])
     return seconds[codes], offset[codes]
 
 

@@ -10,7 +10,7 @@ from softsense_agent.durations import HOUR, MINUTE
 from softsense_agent.errors import SoftsenseError
 from softsense_trainer.reading.cells import Kind, kind_of, usual_kind
 from softsense_trainer.reading.layout import Sheet
-from softsense_trainer.reading.moments import from_numbers
+from softsense_trainer.reading.moments import from_numbers, numbers_in
 from softsense_trainer.reading.names import find_name, is_reported_name, is_time_name, words_of
 from softsense_trainer.reading.notes import quoted
 from softsense_trainer.reading.options import ReadOptions
@@ -28,6 +28,7 @@ SECONDS_IN = {"hour": HOUR, "minute": MINUTE, "second": 1.0}
 _DATE_WORD = re.compile(r"\b(?:date|datetime|timestamp|datum)\b")
 _CLOCK_NAME = re.compile(r"(?:sampl\w+ )?(?:time|zeit|uhrzeit|tijd|时间|hhmm)")
 _TIME_OF_DAY = r"[1-9]\d?:|:\d?[1-9]|^\d{5}[.,]\d*[1-9]|^\d{10}|\d[时点h]"
+_STAMP_LIKE = re.compile(r"(?=.{0,40}\d:\d\d).{0,40}\d{4}")
 _START, _END = re.compile(r"\b(?:start|from|begin|von)|开始"), re.compile(r"\b(?:end|to|bis)|结束")
 
 
@@ -65,9 +66,7 @@ def sample_of(cells: pd.Series) -> pd.Series:
 
 def find_time_columns(sheet: Sheet, options: ReadOptions) -> TimeColumns:
     samples = {str(name): sample_of(cells) for name, cells in sheet.cells.items()}
-    kinds = {
-        name: _kind(name, sample, name == next(iter(samples))) for name, sample in samples.items()
-    }
+    kinds = {name: _kind(name, sample) for name, sample in samples.items()}
     dates = [name for name, kind in kinds.items() if kind is Kind.DATE]
     time = reported = Stamp()
     if options.time_column != "none":
@@ -85,26 +84,22 @@ def find_time_columns(sheet: Sheet, options: ReadOptions) -> TimeColumns:
     return TimeColumns(time, reported, [n for n in timely if n not in time.names + reported.names])
 
 
-def _kind(name: str, sample: pd.Series, first: bool) -> Kind:
+def _kind(name: str, sample: pd.Series) -> Kind:
     kinds = [kind_of(cell) for cell in sample]
     kind = usual_kind(kinds)
     if kind is not Kind.NUMBER:
         return kind
-    if 5 * (kinds.count(Kind.DATE) + kinds.count(Kind.CLOCK)) >= len(kinds) and re.search(
-        "time|date", name.lower()
-    ):
+    timely = kinds.count(Kind.DATE) + kinds.count(Kind.CLOCK)
+    if 5 * timely >= len(kinds) and re.search("time|date", name.lower()):  # among serial numbers
         return Kind.DATE if Kind.DATE in kinds else Kind.CLOCK
-    numbers = pd.to_numeric(sample.astype(str).str.replace(",", "."), errors="coerce").dropna()
     named = is_time_name(name) or is_reported_name(name) or _DATE_WORD.search(words_of(name))
+    if not named and name != "column_1":
+        return kind
+    numbers = numbers_in(sample)
     # With no name to go by, only a steady climb tells serial dates from a flow of 45,000.
-    climbing = (
-        first and name == "column_1" and len(numbers) > 4 and (numbers.diff().iloc[1:] > 0).all()
-    )
-    if (named or climbing) and 2 * np.isfinite(
-        from_numbers(numbers.to_numpy(float))[0]
-    ).sum() > len(numbers):
-        return Kind.DATE
-    return kind
+    climbing = len(numbers) > 4 and (numbers[1:] > numbers[:-1]).all()
+    dated = np.isfinite(from_numbers(numbers)[0]).mean() > 0.5
+    return Kind.DATE if dated and (named or climbing) else kind
 
 
 def _fields(kinds: dict[str, Kind], dated: bool) -> dict[str, str]:
@@ -120,13 +115,9 @@ def _fields(kinds: dict[str, Kind], dated: bool) -> dict[str, str]:
             break
         clock[part] = found[part]
     calendar = {part: found[part] for part in ("year", "month", "day") if part in found}
-    return (
-        calendar | clock
-        if {"year", "month"} <= found.keys() and not dated
-        else clock
-        if dated
-        else {}
-    )
+    if dated:
+        return clock
+    return calendar | clock if {"year", "month"} <= found.keys() else {}
 
 
 def _chosen(
@@ -144,15 +135,8 @@ def _chosen(
     if not dates:
         # Dates in a spelling that is not known must be refused, not passed over as text.
         texts = [name for name, kind in kinds.items() if kind is Kind.WORD]
-        stamped = (
-            n
-            for n in texts
-            if is_time_name(n)
-            or re.search(
-                r"\d:\d\d.*\d{4}|\d{4}.*\d:\d\d", str(sample_of(sheet.cells[n]).iloc[0])[:64]
-            )
-        )
-        return next(stamped, None)
+        firsts = {name: str(sample_of(sheet.cells[name]).iloc[0]) for name in texts}
+        return next((n for n in texts if is_time_name(n) or _STAMP_LIKE.match(firsts[n])), None)
     if len(dates) > 1 and _START.search(words_of(dates[0])) and _END.search(words_of(dates[1])):
         return dates[1]  # an average over an interval is known at its end
     precise = [

@@ -37,7 +37,7 @@ def _fields(cells: pd.Series, zoned: bool) -> list[bytes]:
         return _time_fields(cells, zoned)
     if cells.dtype.kind in "fiub":
         # JSON's numbers are the shortest that read back exactly, and far quicker than repr.
-        numbers = cells.to_numpy(object, na_value=None).tolist()
+        numbers = cells.to_numpy(object, na_value=np.nan).tolist()
         return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").split(b",")
     codes, distinct = pd.factorize(cells)
     fields: list[bytes] = np.array([*map(_text_field, distinct), b""], object)[codes].tolist()
