@@ -98,6 +98,13 @@ def test_history_is_found_by_name_across_a_change_of_configuration(journal):
     np.testing.assert_array_equal(rows, [[100, math.nan], [101, 101], [102, 102]])
 
 
+def test_history_recorded_in_another_unit_is_left_out(journal):
+    for seq, unit in enumerate(["L/s", "m³/d", ""], 1):
+        journal.add_cycle(cycle(seq, layout=Layout({"flow": unit}, LAYOUT.sensors, 30.0)))
+    blocks = journal.reader.blocks(signal_columns(["flow"], ["m3/d"]))
+    np.testing.assert_array_equal([block.values.item() for block in blocks], [math.nan, 2, 3])
+
+
 def test_a_period_is_found_though_the_clock_went_back(journal):
     for seq in range(1, 401):
         journal.add_cycle(cycle(seq, 10.0 * (seq if seq <= 200 else seq - 150)))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _SYNONYMS = {
     "g/m3": "mg/l",
@@ -31,6 +32,7 @@ def units_differ(first: str, second: str) -> bool:
     return bool(first and second) and first != second
 
 
+@lru_cache(maxsize=256)
 def _canonical(unit: str) -> str:
     unit = unicodedata.normalize("NFKC", unit.replace("º", "°")).casefold()
     for pattern, replacement in _SPELLINGS:

@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 
 from softsense_agent.arrays import Bools, Floats, Ints
+from softsense_agent.config.units import units_differ
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.journal import database as db
 from softsense_agent.journal.records import Cycle, CycleRow, Event, LabRecord, Layout, unpack
@@ -58,8 +59,15 @@ class Extent(NamedTuple):
 EVERYTHING = Extent()
 
 
-def signal_columns(names: Sequence[str]) -> Columns:
-    return lambda layout: [layout.signal_columns.get(name) for name in names]
+def signal_columns(names: Sequence[str], units: Sequence[str] = ()) -> Columns:
+    """With `units`, a signal counts as missing for the time that it was recorded in another."""
+
+    def column(layout: Layout, name: str, unit: str) -> int | None:
+        changed = units_differ(layout.signals.get(name, ""), unit)
+        return None if changed else layout.signal_columns.get(name)
+
+    wanted = list(zip_longest(names, units, fillvalue=""))
+    return lambda layout: [column(layout, name, unit) for name, unit in wanted]
 
 
 def estimate_columns(sensor: str) -> Columns:

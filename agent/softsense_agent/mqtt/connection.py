@@ -153,6 +153,9 @@ class Connection:
         with self.lock:
             will = self._session.will()
         link.open(will, self._window)
+        if self._stopping.is_set():
+            link.close(politely=False)  # a login now would oust the agent that follows a reload
+            return
         politely = False
         try:
             if version == "5" and not self._has_spoken_5:

@@ -77,7 +77,7 @@ class Runner:
         start = -math.inf if self.seq else self._history_start(now)
         extent = Extent(start, after_seq=self.seq, last_seq=last_seq)
         labs = deque(journal.labs(self.name, extent)[self._labs_since_seq :])
-        columns = signal_columns(self.signals)
+        columns = signal_columns(self.signals, [each.unit for each in self.model.manifest.inputs])
         for block in journal.blocks(columns, extent, last_seq - MOST_WHOLE_CYCLES):
             if cancelled and cancelled.is_set():
                 return
