@@ -174,6 +174,7 @@ def test_a_lab_file_with_no_results_yet_is_empty(tmp_path):
     results = read_lab_results(save(tmp_path / "lab.csv", "time,reported,COD\n"), "COD")
     assert list(results) == ["time", "reported", "value"]
     assert results.empty
+    assert results.attrs == {"notes": ["lab.csv: holds no results"]}
 
 
 def test_a_table_takes_the_corrected_result_and_its_reporting_time(read):

@@ -106,7 +106,9 @@ def _first_moment(start: str | None, times: "Floats", reading: "ReadOptions") ->
 
     if start is None:
         return float(times[0])
-    moment = parse_time(start, ZoneInfo(reading.timezone) if reading.timezone else None)
+    from softsense_trainer.reading.zones import find_zone
+
+    moment = parse_time(start, find_zone(reading.timezone) if reading.timezone else None)
     if not times[0] <= moment <= times[-1]:
         raise SoftsenseError(
             f"--from {start} is outside the history, which runs from {format_time(times[0])} "

@@ -64,7 +64,7 @@ def read_lab_results(
 
     A repeated time is a correction or, with no value, a withdrawal. `attrs["zoned"]` says
     whether the times are UTC, and `attrs["notes"]` lists what was set aside. A file that has
-    no results yet has neither.
+    no results yet has no "zoned".
     """
     origin = Origin(_FRAME if isinstance(source, pd.DataFrame) else source.name, Notes())
     try:
@@ -73,7 +73,9 @@ def read_lab_results(
         else:
             parts = _read_file(source, origin, options)
     except HeaderOnlyError:
-        return pd.DataFrame(columns=list(_RESULT_TYPES)).astype(_RESULT_TYPES)
+        results = pd.DataFrame(columns=list(_RESULT_TYPES)).astype(_RESULT_TYPES)
+        results.attrs = {"notes": [f"{origin.name}: holds no results"]}
+        return results
     if not all(part.timed for part in parts):
         raise origin.error("lab results need a column with the time of sampling.")
     part, name = _lab_column(stacked(parts), target, origin)
