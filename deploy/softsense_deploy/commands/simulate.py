@@ -102,12 +102,10 @@ def _instants(table: "Table") -> "Floats":
 
 
 def _first_moment(start: str | None, times: "Floats", reading: "ReadOptions") -> float:
-    from zoneinfo import ZoneInfo
+    from softsense_trainer.reading.zones import find_zone
 
     if start is None:
         return float(times[0])
-    from softsense_trainer.reading.zones import find_zone
-
     moment = parse_time(start, find_zone(reading.timezone) if reading.timezone else None)
     if not times[0] <= moment <= times[-1]:
         raise SoftsenseError(
