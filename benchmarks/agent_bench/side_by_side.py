@@ -26,6 +26,7 @@ class Entry:
         launched = time.time()
         self._process: psutil.Process = stack.enter_context(bench.running(self.name, command))
         self._first = wait_until(lambda: self._heard, 120)[0].arrived - launched
+        self._start_cpu = cpu_seconds(self._process)
 
     def begin(self) -> None:
         self._began = cpu_seconds(self._process), len(self._analyzer.replied), len(self._heard)
@@ -44,7 +45,7 @@ class Entry:
         p50, p99 = 1000 * np.percentile(delays, [50, 99])
         return (
             f"| {self.name} | {self._polls} | {1000 * self._cpu / self._polls:.2f} "
-            f"| {self._rss / MIB:.0f} | {p50:.1f} / {p99:.1f} | {self._first:.2f} |"
+            f"| {self._rss / MIB:.0f} | {p50:.1f} / {p99:.1f} | {self._first:.2f} / {self._start_cpu:.2f} |"
         )
 
 
@@ -62,7 +63,7 @@ def race(bench: Bench, contenders: list[Contender], seconds: float) -> None:
         time.sleep(seconds)
         for entry in entries:
             entry.end()
-        print("| | polls | CPU ms a poll | RSS MiB | latency p50 / p99 ms | first message s |")
+        print("| | polls | CPU ms a poll | RSS MiB | latency p50 / p99 ms | start: wall / CPU s |")
         print("|---|--:|--:|--:|--:|--:|")
         for entry in entries:
             print(entry.row())

@@ -1,8 +1,11 @@
 """Every cycle reaches the broker, through outages, half-open links and faults in the client."""
 
+import gc
 import ssl
+import sys
 import time
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 from paho.mqtt.client import Client
@@ -150,6 +153,19 @@ def test_an_error_in_a_source_or_a_model_costs_one_bad_cycle(tmp_path, plant, mo
     assert any(cycle.signals["ph"].quality == "bad" for cycle in cycles[1:])
     assert sum(cycle.estimates["cod"].reasons == ("model_failed",) for cycle in cycles) == 1
     assert len(agent.journal.outbox) == 2 * len(cycles)
+
+
+def test_a_cycle_leaves_no_object_behind(tmp_path, plant, mosquitto):
+    def blocks_after(cycles):
+        wait_for_cycles(agent, cycles)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    with agent_thread(write_configuration(tmp_path, plant, mosquitto.url, period="2ms")) as agent:
+        wait_until(lambda: agent.delivery.status().connected)
+        counts = [blocks_after(300) for _ in range(4)]
+    # Messages in flight come and go, but a leak would show in every stretch.
+    assert min(later - earlier for earlier, later in pairwise(counts)) < 150
 
 
 class SettableClock(Clock):

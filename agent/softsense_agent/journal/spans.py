@@ -19,7 +19,7 @@ FEWEST_CYCLES = 10
 MOST_CYCLES = 600
 
 # The rows of a summary, which has a column for each of the layout's.
-MEAN, LEAST, MOST, GOOD_SHARE = range(4)
+MEAN, GOOD_SHARE = range(2)
 
 
 def numbers_of(rows: Sequence[CycleRow]) -> tuple[Floats, Bools]:
@@ -37,7 +37,7 @@ def numbers_of(rows: Sequence[CycleRow]) -> tuple[Floats, Bools]:
 
 def summaries_of(packed: Sequence[bytes]) -> Floats32:
     """Return [span, statistic, column] for spans that share a layout."""
-    return np.frombuffer(b"".join(packed), np.float32).reshape(len(packed), 4, -1)
+    return np.frombuffer(b"".join(packed), np.float32).reshape(len(packed), 2, -1)
 
 
 def close_next_span(database: sqlite3.Connection, most_cycles: int) -> bool:
@@ -80,5 +80,4 @@ def _summarise(rows: Sequence[CycleRow]) -> bytes:
     numbers, flagged = numbers_of(rows)
     with np.errstate(all="ignore"):
         mean = np.nansum(numbers, axis=0) / np.isfinite(numbers).sum(axis=0)
-        least, most = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-        return np.array([mean, least, most, 1 - flagged.mean(axis=0)], np.float32).tobytes()
+        return np.array([mean, 1 - flagged.mean(axis=0)], np.float32).tobytes()

@@ -56,11 +56,6 @@ class Connection:
         """The version of MQTT in use, or None while there is no connection."""
         return link.version if (link := self._link) else None
 
-    @property
-    def unanswered(self) -> int:
-        """How many QoS 1 messages await the broker's answer."""
-        return len(link.unanswered) if (link := self._link) else 0
-
     def start(self) -> None:
         self._thread.start()
 

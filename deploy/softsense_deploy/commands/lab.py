@@ -43,7 +43,8 @@ def command(
 ) -> None:
     """Send the lab result VALUE to an agent, and show what became of it.
 
-    To correct a result, send the right value with the same --time.
+    To correct a result, send the right value with the same --time. Put a negative VALUE last,
+    after --.
     """
     if withdraw != (value is None):
         raise click.UsageError("give either a VALUE or --withdraw.")
