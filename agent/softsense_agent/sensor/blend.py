@@ -47,12 +47,9 @@ class Blend:
         self._pulls: list[float] = (weights * typical).sum(axis=1).tolist()
         self._offset_variance = float(np.vdot(weights, typical**2))
 
-    def uncorrected(self, heads: list[float]) -> float:
-        return float(sum(map(mul, self._weights, heads)))
-
     def at(self, time: float, heads: list[float]) -> tuple[float, float]:
         """Return the estimate, and the relative size of its error."""
-        mean = self.uncorrected(heads)
+        mean: float = sum(map(mul, self._weights, heads))
         variance = self._offset_variance
         for head, weight, pull in zip(heads, self._weights, self._pulls, strict=True):
             apart = head - mean

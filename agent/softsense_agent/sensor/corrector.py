@@ -7,7 +7,7 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.durations import DAY, HOUR, MINUTE, format_duration
-from softsense_agent.sensor.blend import Blend
+from softsense_agent.sensor.forecast import Forecast
 from softsense_agent.sensor.lab_book import LAB_HORIZON, LabBook
 from softsense_agent.sensor.learning import Belief, Learner, Sample
 from softsense_agent.sensor.manifest import Features, Lab, Manifest
@@ -49,17 +49,17 @@ class Corrector:
             Trail.empty(cell, cell * _FINE_ROWS + lab.composite, heads),
             Trail.empty(_COARSE_CELL, LAB_HORIZON + lab.composite, heads),
         )
-        self._blended = start, self._learner.blend(start)
+        self._forecast = start, self._learner.forecast(start)
 
     @property
     def belief(self) -> Belief:
         return self.state.book.belief
 
     @property
-    def blend(self) -> Blend:
-        if self._blended[0] is not self.belief:
-            self._blended = self.belief, self._learner.blend(self.belief)
-        return self._blended[1]
+    def forecast(self) -> Forecast:
+        if self._forecast[0] is not self.belief:
+            self._forecast = self.belief, self._learner.forecast(self.belief)
+        return self._forecast[1]
 
     @property
     def overdue_at(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from softsense_agent.arrays import Floats
-from softsense_agent.sensor.blend import Blend, member_weights
+from softsense_agent.sensor.forecast import Forecast, unaided_weights
 from softsense_agent.sensor.interval import KEPT_ERRORS, half_width
 from softsense_agent.sensor.manifest import Manifest
 from softsense_agent.sensor.results import LabComparison
@@ -52,14 +52,15 @@ class Expected(NamedTuple):
 
     estimate: float
     size: float
-    uncorrected: float
     reported: int  # the place of the last such result in the belief
 
 
 class Learner:
     def __init__(self, manifest: Manifest) -> None:
         self._bank = TrackerBank(manifest.correction.trackers, manifest.lab.every)
-        self._correction = manifest.correction
+        self._manifest = manifest
+        self._correction = correction = manifest.correction
+        self._unaided_weights = unaided_weights(np.array(correction.losses), correction.evidence)
         self._delay = manifest.lab.delay
         self._usual = manifest.target.usual
 
@@ -68,14 +69,14 @@ class Learner:
         offsets = self._bank.start(len(losses))
         return Belief((offsets,), (None,), losses, self._correction.evidence, width)
 
-    def blend(self, belief: Belief, reported: int = -1) -> Blend:
-        weights = member_weights(belief.losses, belief.evidence)
-        return Blend(weights, belief.offsets[reported], self._bank, self._correction.shape)
+    def forecast(self, belief: Belief, reported: int = -1) -> Forecast:
+        known = belief.offsets[reported], belief.losses, belief.evidence
+        return Forecast(self._manifest, self._bank, *known, in_service=bool(belief.comparisons))
 
     def expect(self, belief: Belief, sample: Sample) -> Expected:
         reported = sum(each.time + self._delay <= sample.time for each in belief.offsets[1:])
-        blend, heads = self.blend(belief, reported), sample.heads.tolist()
-        return Expected(*blend.at(sample.time, heads), blend.uncorrected(heads), reported)
+        estimate, size = self.forecast(belief, reported).at(sample.time, sample.heads.tolist())
+        return Expected(estimate, size, reported)
 
     def learn(self, belief: Belief, sample: Sample) -> Belief:
         """Return the belief after `sample`, which is newer than all before it."""
@@ -104,7 +105,7 @@ class Learner:
     def _absorb(
         self, belief: Belief, sample: Sample, expected: Expected, confirmed: bool
     ) -> Belief:
-        estimate, size, uncorrected, reported = expected
+        estimate, size, reported = expected
         reach = np.inf if confirmed else _MAX_PULL * belief.half_width * size
         head_errors = min(max(sample.value, estimate - reach), estimate + reach) - sample.heads
         offsets = self._bank.update(belief.offsets[-1], sample.time, head_errors, confirmed)
@@ -120,6 +121,7 @@ class Learner:
         evidence = min(belief.evidence + 1, _LOSS_MEMORY)
         losses = belief.losses + ((head_errors[:, None] - foreseen) ** 2 - belief.losses) / evidence
         errors = (*belief.errors, abs(sample.value - estimate) / size)[-KEPT_ERRORS:]
+        uncorrected = float(sample.heads @ self._unaided_weights)
         comparison = LabComparison(sample.time, sample.value, estimate, belief.values[reported])
         return replace(
             learned,

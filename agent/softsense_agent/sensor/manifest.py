@@ -105,7 +105,10 @@ class ErrorShape(Struct, frozen=True):
 
 
 class Correction(Struct, frozen=True):
-    """Every head is corrected by every tracker; each pair is weighted by its squared error."""
+    """Every head is corrected by every tracker; each pair is weighted by its squared error.
+
+    The first tracker is the one that corrects least.
+    """
 
     trackers: Annotated[list[Tracker], Meta(min_length=1, max_length=64)]
     losses: list[list[Positive]]  # validation mean squared error, [head][tracker]

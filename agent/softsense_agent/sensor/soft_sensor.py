@@ -70,12 +70,8 @@ class SoftSensor:
     def update(self, times: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
         """Estimate for rows of the manifest's inputs. NaN is a missing or bad reading."""
         estimates = Estimates()
-        if len(times) == 1:
-            self._add_block(estimates, times, values, doubtful)
-            return estimates
-        clock_set_back = np.flatnonzero(np.diff(times) <= 0) + 1
-        starts = sorted({*range(0, len(times), BLOCK_ROWS), *clock_set_back.tolist()})
-        for rows in map(slice, starts, [*starts[1:], len(times)]):
+        for start in range(0, len(times), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
             doubts = None if doubtful is None else doubtful[rows]
             self._add_block(estimates, times[rows], values[rows], doubts)
         return estimates
@@ -122,7 +118,8 @@ class SoftSensor:
         moments: list[float] = times.tolist()
         if self._windows.state.time is None:
             corrector.begin(moments[0], _utc_offset(self._zone, moments[0] // _OFFSET_CELL))
-        steady = output.clock.follow(times, self._windows.state.spacing)
+        steady_moments = list(map(output.clock.follow, moments))
+        steady = np.array(steady_moments)
         screened, faults = self._screen.apply(steady, values)
         totals, warming = self._windows.advance(steady, screened)
         means, filled = self._windows.read(steady, screened, totals)
@@ -132,11 +129,11 @@ class SoftSensor:
         if filled is not None:
             np.maximum(faults, (filled > _MOSTLY) * np.uint8(Fault.WARMING_UP), out=faults)
 
-        blend, belief, overdue_at = corrector.blend, corrector.belief, corrector.overdue_at
+        forecast, belief, overdue_at = corrector.forecast, corrector.belief, corrector.overdue_at
         strangeness, head_rows = self._judge.strangeness(means[:, 0]), heads.tolist()
         codes, width, usable = faults.tobytes(), faults.shape[1], []
         for row, time in enumerate(moments):
-            best, size = blend.at(time, head_rows[row])
+            best, size = forecast.at(time, head_rows[row])
             failed = not math.isfinite(best + size)
             conditions = Conditions(failed, warming[row], time > overdue_at, belief.surprise != 0)
             row_codes = codes[row * width : (row + 1) * width]
@@ -144,9 +141,8 @@ class SoftSensor:
             if math.isnan(widening):
                 estimates.append(time, math.nan, math.nan, math.nan, verdict)
                 continue
-            estimates.append(
-                time, *self._bounded(time, best, belief.half_width * size * widening), verdict
-            )
+            half_width = belief.half_width * size * widening
+            estimates.append(time, *self._bounded(steady_moments[row], best, half_width), verdict)
             usable.append(row)
         if usable:
             output.heads = head_rows[usable[-1]]
@@ -158,10 +154,9 @@ class SoftSensor:
             return times
         return [time + _utc_offset(self._zone, time // _OFFSET_CELL) for time in times]
 
-    def _bounded(self, time: float, best: float, half_width: float) -> tuple[float, float, float]:
+    def _bounded(self, steady: float, best: float, half_width: float) -> tuple[float, float, float]:
         """Return the value, ramped, and its interval, all within the physical range."""
         output, best = self._output, self._physical(best)
-        steady = time + output.clock.skew
         if output.continue_from is not None:
             output.ramp.start(steady, output.continue_from - best, self._ramp)
             output.continue_from = None
@@ -176,7 +171,7 @@ class SoftSensor:
         """Return what the last row would give now, before the ramp; 0 if nothing is ramped."""
         if not self._ramp or self._output.heads is None:
             return 0.0
-        best, _ = self._corrector.blend.at(self._output.clock.last, self._output.heads)
+        best, _ = self._corrector.forecast.at(self._output.clock.last, self._output.heads)
         return self._physical(best)
 
 

@@ -4,19 +4,20 @@ import math
 
 import msgspec
 
-from softsense_agent.arrays import Floats
-
 
 class SteadyTime(msgspec.Struct):
     last: float = -math.inf  # by the clock
     skew: float = 0.0  # how far the steady time is ahead of the clock
+    spacing: float = 1.0
 
-    def follow(self, times: Floats, spacing: float) -> Floats:
-        """Take rising times. A step back counts as `spacing` forward."""
-        pause = times.item(0) - self.last
+    def follow(self, time: float) -> float:
+        """A step back counts as one more of the usual steps forward."""
+        pause = time - self.last
         if pause <= 0:
-            self.skew += spacing - pause
-        elif pause > self.skew + spacing:
+            self.skew += self.spacing - pause
+        elif self.skew and pause > self.skew + 2 * self.spacing:
             self.skew = 0.0  # the clock has been set forward again
-        self.last = times.item(-1)
-        return times + self.skew if self.skew else times
+        elif pause < math.inf:
+            self.spacing = pause
+        self.last = time
+        return time + self.skew

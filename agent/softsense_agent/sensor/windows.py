@@ -34,7 +34,6 @@ class WindowState(msgspec.Struct):
     time: float | None = None
     spacing: float = 0.0
     settled_at: float = 0.0
-    missing_at: float = -np.inf
 
 
 class Windows:
@@ -60,9 +59,7 @@ class Windows:
         missing = np.isnan(centred)
         totals[:, width:-1] = missing
         totals[:, -1] = 1.0
-        if np.count_nonzero(missing):
-            centred[missing] = 0.0
-            state.missing_at = times.item(-1)
+        centred[missing] = 0.0
         totals *= np.array(shares)[:, None]
         totals[0] += state.totals
         if len(times) > 1:
@@ -104,7 +101,7 @@ class Windows:
         if self._features.rows == "snapshots":
             means[:, 0] = np.where(np.isnan(values), usual[:, 0] + self._mean, values)
             return means, None
-        if self.state.missing_at < times.item(0) - self._ages.item(0):
+        if not np.count_nonzero(missing[:, 0]):
             return means, None
         return means, missing[:, 0] / elapsed[:, 0]
 

@@ -1,0 +1,65 @@
+"""The estimate at any time after the last lab result.
+
+Members are weighted by how well they do with the lab's usual help. When results stop coming,
+the weight glides to the heads that do best alone, and the interval grows to match.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from softsense_agent.arrays import Floats
+from softsense_agent.sensor.blend import Blend, member_weights
+from softsense_agent.sensor.manifest import Manifest
+from softsense_agent.sensor.tracking import Offsets, TrackerBank
+
+# In lab intervals, after the usual delay.
+_GLIDE_FROM = 3.0
+_GLIDE_OVER = 10.0
+
+
+def unaided_weights(losses: Floats, evidence: float) -> Floats:
+    """Weight the heads by their errors under the first tracker, which corrects nothing."""
+    return member_weights(losses[:, 0], evidence)
+
+
+class Forecast:
+    """`in_service`: the offsets rest on results since training, and so are worth keeping."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        bank: TrackerBank,
+        offsets: Offsets,
+        losses: Floats,
+        evidence: float,
+        in_service: bool,
+    ) -> None:
+        correction, lab = manifest.correction, manifest.lab
+        self._correction, self._bank, self._offsets = correction, bank, offsets
+        self._in_service = in_service
+        self._weights = member_weights(losses, evidence)
+        self._aided = Blend(self._weights, offsets, bank, correction.shape)
+        self._glide_from = offsets.time + lab.delay + _GLIDE_FROM * lab.every
+        self._glide_over = _GLIDE_OVER * lab.every
+        self._widening = max(correction.uncorrected_rmse / correction.shape.rmse, 1.0)
+
+    def at(self, time: float, heads: list[float]) -> tuple[float, float]:
+        """Return the estimate, and the relative size of its error."""
+        if time <= self._glide_from:
+            return self._aided.at(time, heads)
+        alone, size_alone = self._unaided.at(time, heads)
+        share = (time - self._glide_from) / self._glide_over
+        if share >= 1:
+            return alone, size_alone * self._widening
+        aided, size = self._aided.at(time, heads)
+        return aided + share * (alone - aided), size + share * (size_alone * self._widening - size)
+
+    @cached_property
+    def _unaided(self) -> Blend:
+        trackers = self._weights + 1e-300
+        if not self._in_service:
+            trackers = np.eye(1, trackers.shape[1])
+        heads = unaided_weights(np.array(self._correction.losses), self._correction.evidence)
+        weights = heads[:, None] * trackers / trackers.sum(axis=1, keepdims=True)
+        return Blend(weights, self._offsets, self._bank, self._correction.shape)
