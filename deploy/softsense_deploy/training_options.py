@@ -1,5 +1,6 @@
 """The flags that say what to learn from a history, shared by `train` and `compare`."""
 
+import csv
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +12,9 @@ from softsense_deploy.options import DURATION
 
 
 def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.strip() for text in given for name in text.split(",") if name.strip())
+    """A name with a comma in it goes in double quotes, as in CSV."""
+    rows = csv.reader(given, skipinitialspace=True)
+    return tuple(name.strip() for row in rows for name in row if name.strip())
 
 
 NAMES: dict[str, Any] = {"multiple": True, "callback": _names, "metavar": "A,B"}

@@ -43,8 +43,7 @@ class Graph:
 
     def dense(self, value: str, matrix: ArrayLike, bias: ArrayLike) -> str:
         """Return value @ matrix + bias."""
-        product = self.node("MatMul", value, self.constant(matrix))
-        return self.node("Add", product, self.constant(bias))
+        return self.node("Gemm", value, self.constant(matrix), self.constant(bias))
 
     def model(
         self, inputs: Mapping[str, Shape], outputs: Mapping[str, tuple[str, Shape]]

@@ -6,6 +6,7 @@ from datetime import UTC, tzinfo
 import numpy as np
 import pandas as pd
 
+from softsense_agent.config.units import units_differ
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor import LabAnswer, LabResult, Model, Score, SoftSensor
 from softsense_agent.sensor.manifest import Input
@@ -55,8 +56,8 @@ def _column(table: Table, needed: Input) -> str:
         name = table.column(needed.name)
     except SoftsenseError as error:
         raise SoftsenseError(f"the model needs the input '{needed.name}', but {error}") from None
-    unit = table.units.get(name)
-    if unit and needed.unit and unit.casefold() != needed.unit.casefold():
+    unit = table.units.get(name, "")
+    if units_differ(unit, needed.unit):
         raise SoftsenseError(f"'{name}' is in {unit}, but the model was trained on {needed.unit}.")
     return name
 

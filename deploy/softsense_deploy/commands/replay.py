@@ -50,7 +50,8 @@ def command(
     replayed = replay(model, table, results, ramp=ramp, zone=zone)
     estimates = replayed.estimates if reasons else replayed.estimates.drop(columns="reasons")
     write_csv(estimates, out, zoned=table.zoned)
-    for line in [*table.notes.summary(), *_outcome(replayed)]:
+    lab_notes = [] if results is None else results.attrs["notes"]
+    for line in [*table.notes.summary(), *lab_notes, *_outcome(replayed)]:
         click.echo(line)
     click.echo(f"Wrote {len(estimates):,} estimates to {out}.")
 

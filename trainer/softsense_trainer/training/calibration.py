@@ -7,6 +7,7 @@ import numpy as np
 
 from softsense_agent.arrays import Floats, Ints
 from softsense_agent.sensor.blend import error_size, member_weights
+from softsense_agent.sensor.forecast import unaided_weights
 from softsense_agent.sensor.manifest import Correction, ErrorShape, KnownResult, Lab, Tracker
 from softsense_trainer.training.schedule import sampled_rows, tracked_errors
 
@@ -76,7 +77,7 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
     variances = np.tensordot((members - blended[:, None, None]) ** 2, weights, 2)
     relative = map(partial(error_size, shape), estimates.tolist(), variances.tolist())
     sizes = np.abs(blended) / list(relative)
-    uncorrected = errors @ weights.sum(axis=1)
+    uncorrected = errors @ unaided_weights(losses, _EVIDENCE)
     shares = (np.arange(_ERROR_QUANTILES) + 0.5) / _ERROR_QUANTILES
     return Correction(
         trackers=TRACKERS,

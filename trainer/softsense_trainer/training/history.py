@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softsense_agent.arrays import Floats, Ints
-from softsense_agent.durations import DAY, HOUR, MINUTE
+from softsense_agent.durations import DAY, HOUR, MINUTE, format_duration
 from softsense_agent.errors import SoftsenseError
+from softsense_agent.sensor.lab_book import LAB_HORIZON
 from softsense_agent.sensor.manifest import Lab, RowKind
 from softsense_trainer.reading import Table
 from softsense_trainer.signals import signal_values, to_seconds
@@ -155,7 +156,13 @@ def _lab(table: Table, options: TrainOptions, result_times: Floats) -> Lab:
     if delay is None and table.reported is not None and table.reported.notna().any():
         waits = to_seconds(table.reported.to_numpy()) - to_seconds(table.reported.index.to_numpy())
         delay = max(float(np.nanmedian(waits)), 0.0)
-    return Lab(every, every if delay is None else delay, options.composite)
+    delay = min(every, LAB_HORIZON / 4) if delay is None else delay
+    if delay + options.composite > LAB_HORIZON / 2:
+        raise SoftsenseError(
+            f"lab results {format_duration(delay + options.composite)} after their sampling starts "
+            f"are over the limit of {format_duration(LAB_HORIZON / 2)}. Give a shorter --lab-delay."
+        )
+    return Lab(every, delay, options.composite)
 
 
 def _spacing(times: Floats) -> float:

@@ -38,7 +38,7 @@ def measure_influence(
         msgspec.structs.replace(
             each,
             importance=float(share),
-            delay=float(ages[_reaching(response, 0.5)]),
+            delay=float(ages[_reaching(response**2, 0.5)]),
             extra_variance=float(variance / squared_error),
         )
         for each, share, response, variance in zip(

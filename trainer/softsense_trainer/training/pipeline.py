@@ -8,13 +8,13 @@ import numpy as np
 from softsense_agent.atomic import write_atomically
 from softsense_agent.sensor import Model
 from softsense_agent.sensor.manifest import Manifest
-from softsense_trainer.auto import fit_auto
 from softsense_trainer.metrics import score
 from softsense_trainer.progress import Progress
 from softsense_trainer.reading import Table
 from softsense_trainer.threads import single_threaded
 from softsense_trainer.training.archive import with_history
 from softsense_trainer.training.assembly import make_manifest
+from softsense_trainer.training.auto import fit_auto
 from softsense_trainer.training.baselines import fit_lab_only, fit_linear
 from softsense_trainer.training.evaluation import Evaluation, evaluate
 from softsense_trainer.training.examples import current_readings, make_examples
@@ -25,6 +25,7 @@ from softsense_trainer.training.options import AUTO, TrainOptions
 from softsense_trainer.training.papers import fit_paper
 
 MODEL, LINEAR, LAB_ONLY, HOLD = "model", "linear", "lab-only", "last lab value"
+LEAST_GAIN = 0.03  # useless signals gain this much by chance
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Trained:
     @property
     def beats_lab(self) -> bool:
         scores = self.manifest.training.scores
-        return scores[MODEL].rmse < min(scores[LAB_ONLY].rmse, scores[HOLD].rmse)
+        return scores[MODEL].rmse < (1 - LEAST_GAIN) * min(scores[LAB_ONLY].rmse, scores[HOLD].rmse)
 
     def export(self, path: str | Path) -> None:
         write_atomically(Path(path), self.data)

@@ -1,14 +1,18 @@
 """A training's outcome in words and tables, for the terminal and the report."""
 
-from softsense_agent.durations import format_duration
+from softsense_agent.durations import DAY, format_duration
 from softsense_agent.sensor.manifest import Scores
 from softsense_agent.timestamps import format_time
 from softsense_trainer.metrics import METRICS, format_metric
 from softsense_trainer.training.history import History
-from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LINEAR, MODEL, Trained
+from softsense_trainer.training.pipeline import HOLD, LAB_ONLY, LEAST_GAIN, LINEAR, MODEL, Trained
 
 SCORE_COLUMNS = ["", "RMSE", "MAE", "MAPE", "R²"]
 INPUT_COLUMNS = ["signal", "unit", "share", "delay"]
+_SAME_HOURS = (
+    "The lab samples at about the same hour each time, so these scores and the interval say "
+    "little about other hours. Take some samples at other times of day."
+)
 _HOLDS_DATA = "It holds a copy of this data, for retrain; --keep-history no leaves that out."
 _LISTED_OUTLIERS = 20
 
@@ -17,9 +21,9 @@ def verdict(trained: Trained) -> str:
     scores = trained.manifest.training.scores
     if not trained.beats_lab:
         return (
-            "This model does NOT beat the lab-only estimate on unseen rows: these signals tell "
-            f"little about {trained.history.target} that its lab results do not. "
-            "Try other signals or a longer history."
+            f"This model does NOT beat the lab-only estimate by {LEAST_GAIN:.0%} on unseen rows: "
+            f"it finds little about {trained.history.target} in these signals that the lab "
+            "results do not tell. Try other signals or a longer history."
         )
     gain, over_hold = (1 - scores[MODEL].rmse / scores[name].rmse for name in (LAB_ONLY, HOLD))
     return (
@@ -35,9 +39,15 @@ def facts(trained: Trained) -> list[str]:
         *lab_facts(history),
         f"The last {len(unseen.times):,} of {len(history.results):,} results{since} were unseen; "
         f"{unseen.coverage:.0%} of them fell in the 90% interval.",
+        *([_SAME_HOURS] if _misses_daily_cycle(history) else []),
         "The saved model was then fitted on all of them.",
         *([_HOLDS_DATA] if trained.manifest.training.recipe.get("keep_history", True) else []),
     ]
+
+
+def _misses_daily_cycle(history: History) -> bool:
+    by_the_hour = history.timed and history.step < DAY / 2 and history.lab.every > DAY / 2
+    return by_the_hour and not history.lab.composite and not history.sampled_all_day
 
 
 def lab_facts(history: History) -> list[str]:

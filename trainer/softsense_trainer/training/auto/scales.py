@@ -18,9 +18,6 @@ class Plain:
     def restore(self, fitted: Floats) -> Floats:
         return fitted
 
-    def add_restore(self, graph: Graph, name: str) -> str:
-        return name
-
     def unbiased(self, fitted: Floats, y: Floats) -> float:
         """Return what to add to `fitted` so that its restored mean is that of `y`."""
         return float(np.mean(y - fitted))
@@ -46,10 +43,6 @@ class Logarithmic:
     def restore(self, fitted: Floats) -> Floats:
         return np.exp(np.minimum(fitted, self.ceiling)) - self.shift
 
-    def add_restore(self, graph: Graph, name: str) -> str:
-        capped = graph.node("Min", name, graph.constant(self.ceiling))
-        return graph.node("Sub", graph.node("Exp", capped), graph.constant(self.shift))
-
     def unbiased(self, fitted: Floats, y: Floats) -> float:
         centring = float(np.mean(self.fitted(y) - fitted))
         restored = self.restore(fitted + centring) + self.shift
@@ -57,3 +50,18 @@ class Logarithmic:
 
 
 Scale = Plain | Logarithmic
+
+
+def add_restore(graph: Graph, fitted: str, scales: list[Scale]) -> str:
+    """Add nodes that restore each column of `fitted` from its own scale."""
+    logarithmic = np.array([isinstance(scale, Logarithmic) for scale in scales], float)
+    shifts, ceilings = np.array(
+        [
+            (each.shift, each.ceiling) if isinstance(each, Logarithmic) else (0, 0)
+            for each in scales
+        ],
+        float,
+    ).T
+    raised = graph.node("Exp", graph.node("Min", fitted, graph.constant(ceilings)))
+    choice = np.vstack([np.diag(1 - logarithmic), np.diag(logarithmic)])
+    return graph.dense(graph.node("Concat", fitted, raised, axis=1), choice, -shifts)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsense_agent.arrays import Floats
-from softsense_trainer.auto.budget import Budget
-from softsense_trainer.auto.ensemble import Bend, Member
-from softsense_trainer.auto.folds import BLOCKS, MEDIUM, Corrected
-from softsense_trainer.auto.ridge import relevance_slopes, validation_error
-from softsense_trainer.auto.scales import Scale
-from softsense_trainer.auto.views import View
 from softsense_trainer.networks import RbfNetwork
 from softsense_trainer.networks.kmeans import squared_distances
 from softsense_trainer.optimisers import SearchResult
+from softsense_trainer.training.auto.budget import Budget
+from softsense_trainer.training.auto.ensemble import Bend, Member
+from softsense_trainer.training.auto.folds import BLOCKS, MEDIUM, Corrected
+from softsense_trainer.training.auto.ridge import relevance_slopes, validation_error
+from softsense_trainer.training.auto.scales import Scale
+from softsense_trainer.training.auto.views import View
 from softsense_trainer.training.examples import Examples
 
 _MOST_UNITS = 120
@@ -58,7 +58,7 @@ def fit_radial(
     members = []
     for slopes in relevance_slopes(data, groupings):
         straight, bent = np.split(slopes, [columns.shape[1]])
-        bend = Bend(units.mixing, units.network, units.weights(smoothing @ bent))
+        bend = Bend(units.network, units.weights(smoothing @ bent), mixing=units.mixing)
         members.append(Member(linear.limiter, scale, linear.mixing @ straight, bend))
     return members, found
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from softsense_trainer.auto.ensemble import Bend, Member
-from softsense_trainer.auto.folds import fitted_rows, rows_per_independent
-from softsense_trainer.auto.scales import Scale
-from softsense_trainer.auto.views import View
 from softsense_trainer.networks import Network
 from softsense_trainer.refiners import LevenbergMarquardt
+from softsense_trainer.training.auto.ensemble import Bend, Member
+from softsense_trainer.training.auto.folds import fitted_rows, rows_per_independent
+from softsense_trainer.training.auto.scales import Scale
+from softsense_trainer.training.auto.views import View
 from softsense_trainer.training.examples import Examples
 
 _MOST_ROWS = 1500
@@ -50,6 +50,9 @@ def fit_networks(
             weights = refiner.refine(network, weights, x, y[rows]).weights
             errors = y[rows] - network.forward(weights, x)
             noise = float(np.mean(errors**2)) * min(rows_per_independent(errors), _MOST_WORTH)
-        bend = Bend(mixing, network, weights, size)
+        # The first layer takes the filters in, which saves the agent a wide product.
+        first = network.split(weights)[0]
+        merged = np.concatenate([(first @ mixing.T).ravel(), weights[first.size :]])
+        bend = Bend(kind(len(mixing), network.hidden), merged, size)
         members.append(Member(limiter, scale, np.zeros(len(mixing)), bend))
     return members

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsense_agent.arrays import Floats
-from softsense_trainer.auto.budget import Budget
-from softsense_trainer.auto.ensemble import Member
-from softsense_trainer.auto.folds import MEDIUM, VERSIONS, Corrected
-from softsense_trainer.auto.lags import delayed_filter
-from softsense_trainer.auto.ridge import validation_error
-from softsense_trainer.auto.scales import Scale
-from softsense_trainer.auto.views import Limiter, View
 from softsense_trainer.optimisers import SearchResult
+from softsense_trainer.training.auto.budget import Budget
+from softsense_trainer.training.auto.ensemble import Member
+from softsense_trainer.training.auto.folds import MEDIUM, VERSIONS, Corrected
+from softsense_trainer.training.auto.lags import delayed_filter
+from softsense_trainer.training.auto.ridge import validation_error
+from softsense_trainer.training.auto.scales import Scale
+from softsense_trainer.training.auto.views import Limiter, View
 from softsense_trainer.training.examples import Examples
 from softsense_trainer.training.schedule import sampled_rows
 

@@ -7,20 +7,20 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.errors import SoftsenseError
-from softsense_trainer.auto import lags
-from softsense_trainer.auto.budget import SEARCH_SETTINGS, Budget
-from softsense_trainer.auto.ensemble import Ensemble, Member
-from softsense_trainer.auto.folds import FAST, SLOW, UNCORRECTED, VERSIONS, fitted_rows
-from softsense_trainer.auto.lag_search import search_lags
-from softsense_trainer.auto.linear import fit_constant, fit_slopes
-from softsense_trainer.auto.networks import fit_networks
-from softsense_trainer.auto.radial import fit_radial
-from softsense_trainer.auto.scales import Logarithmic, Plain
-from softsense_trainer.auto.shortlist import shortlist
-from softsense_trainer.auto.views import Limiter, View
 from softsense_trainer.methods import MethodSettings
 from softsense_trainer.networks import BpNetwork, WaveletNetwork
 from softsense_trainer.progress import Progress
+from softsense_trainer.training.auto import lags
+from softsense_trainer.training.auto.budget import SEARCH_SETTINGS, Budget
+from softsense_trainer.training.auto.ensemble import Ensemble, Member
+from softsense_trainer.training.auto.folds import FAST, SLOW, UNCORRECTED, VERSIONS, fitted_rows
+from softsense_trainer.training.auto.lag_search import search_lags
+from softsense_trainer.training.auto.linear import fit_constant, fit_slopes
+from softsense_trainer.training.auto.networks import fit_networks
+from softsense_trainer.training.auto.radial import fit_radial
+from softsense_trainer.training.auto.scales import Logarithmic, Plain
+from softsense_trainer.training.auto.shortlist import shortlist
+from softsense_trainer.training.auto.views import Limiter, View
 from softsense_trainer.training.calibration import Validation
 from softsense_trainer.training.examples import Examples, make_examples
 from softsense_trainer.training.heads import Fit

@@ -3,11 +3,11 @@
 import numpy as np
 
 from softsense_agent.sensor.manifest import Tracker
-from softsense_trainer.auto.ensemble import Member
-from softsense_trainer.auto.folds import VERSIONS, Corrected
-from softsense_trainer.auto.ridge import relevance_slopes
-from softsense_trainer.auto.scales import Plain, Scale
-from softsense_trainer.auto.views import Limiter, View
+from softsense_trainer.training.auto.ensemble import Member
+from softsense_trainer.training.auto.folds import VERSIONS, Corrected
+from softsense_trainer.training.auto.ridge import relevance_slopes
+from softsense_trainer.training.auto.scales import Plain, Scale
+from softsense_trainer.training.auto.views import Limiter, View
 from softsense_trainer.training.examples import Examples
 
 

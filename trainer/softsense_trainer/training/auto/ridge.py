@@ -5,7 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from softsense_agent.arrays import Floats, Ints
-from softsense_trainer.auto.folds import VERSIONS, Corrected, fitted_rows, rows_per_independent
+from softsense_trainer.training.auto.folds import (
+    VERSIONS,
+    Corrected,
+    fitted_rows,
+    rows_per_independent,
+)
 
 _ROUNDS = 8
 _TOWARDS_COMMON = 2.0  # how many columns' worth of evidence holds a group to the common size

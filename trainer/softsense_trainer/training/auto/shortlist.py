@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from softsense_trainer.auto import lags
-from softsense_trainer.auto.folds import BLOCKS, SLOW, Corrected, fitted_rows
-from softsense_trainer.auto.ridge import relevance_slopes
-from softsense_trainer.auto.scales import Logarithmic
-from softsense_trainer.auto.views import Limiter, View
+from softsense_trainer.training.auto import lags
+from softsense_trainer.training.auto.folds import BLOCKS, SLOW, Corrected, fitted_rows
+from softsense_trainer.training.auto.ridge import relevance_slopes
+from softsense_trainer.training.auto.scales import Logarithmic
+from softsense_trainer.training.auto.views import Limiter, View
 from softsense_trainer.training.examples import Examples
 
 MOST_INPUTS = 30

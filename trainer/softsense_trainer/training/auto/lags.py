@@ -10,6 +10,9 @@ from softsense_trainer.training.history import History
 
 # In steps: fine where a dead time can be told apart, then ever wider.
 _EDGES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 2048)
+# Finer still, while the inputs are few enough for the agent not to notice the cost.
+_FINER_EDGES = (7, 9, 11, 14, 18, 22, 28, 40)
+_FEW_INPUTS = 12
 _LEAST_MEMORY = 32  # steps
 _MEMORY = 7 * DAY
 _MEMORIES_IN_HISTORY = 8
@@ -19,7 +22,8 @@ _FILTER_TIMES = (1.5, 4, 10, 25, 100, 400)  # steps
 def plan_features(history: History) -> Features:
     step, span = history.step, float(np.ptp(history.times))
     memory = min(max(_LEAST_MEMORY, _MEMORY / step), span / step / _MEMORIES_IN_HISTORY)
-    edges = [float(edge) for edge in _EDGES if edge <= max(memory, 2)]
+    offered = _EDGES + (_FINER_EDGES if len(history.columns) <= _FEW_INPUTS else ())
+    edges = [float(edge) for edge in sorted(offered) if edge <= max(memory, 2)]
     daily_cycle = history.timed and step <= 6 * HOUR and span > 14 * DAY and history.sampled_all_day
     return Features(step, history.rows, edges, daily_cycle, history.plant_time)
 
