@@ -1,0 +1,176 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from softsense_agent.durations import DAY, HOUR
+from softsense_agent.sensor import LabResult, SoftSensor
+
+
+def report(plant, value, age=HOUR):
+    return plant.sensor.add_lab(LabResult(plant.now - age, value), plant.now)
+
+
+def daily(plant, values):
+    """One result a day. Returns the estimate just after each."""
+    estimates = []
+    for value in values:
+        plant.idle(DAY - HOUR, HOUR)
+        report(plant, value)
+        estimates.append(plant.idle(HOUR, HOUR))
+    return estimates
+
+
+def test_a_steady_bias_is_learned(bench):
+    assert daily(bench(), [53.0] * 12)[-1].value == pytest.approx(53, abs=0.05)
+
+
+@pytest.mark.parametrize("age", [2 * HOUR, 2 * DAY, 21 * DAY])
+def test_a_late_result_is_compared_with_the_estimate_at_its_sampling_time(bench, age):
+    plant = bench(lab_every=30 * DAY)
+    plant.feed([[20, 0, 0]] * 180)
+    plant.idle(age - HOUR)
+    answer = report(plant, 70.0, age)
+    assert (answer.outcome, answer.estimate) == ("used", pytest.approx(70))
+    assert plant.idle(600).value == pytest.approx(50)
+
+
+def test_a_composite_is_compared_with_the_mean_over_its_collection(bench):
+    plant = bench(composite=DAY)
+    plant.feed([[20, 0, 0]] * 78 + [[0, 0, 0]] * 72, 600)
+    assert report(plant, 60.0, age=0).estimate == pytest.approx(60, abs=0.5)
+
+
+def test_the_order_of_arrival_makes_no_difference(bench):
+    outcomes = set()
+    for order in itertools.permutations([(1, 52.0), (2, 49.0), (3, 53.0), (2, 49.0)]):
+        plant = bench()
+        plant.idle(4 * DAY, HOUR)
+        for days, value in order:
+            report(plant, value, days * DAY)
+        outcomes.add(plant.idle(HOUR, HOUR))
+    assert len(outcomes) == 1
+    assert outcomes.pop().value > 51
+
+
+def test_results_can_be_repeated_corrected_and_withdrawn(bench):
+    plant, clean = bench(), bench()
+    for each in (plant, clean):
+        each.idle(DAY)
+    outcomes = [report(plant, value).outcome for value in (53.0, 53.0, 51.0)]
+    assert outcomes == ["used", "repeated", "corrected"]
+    report(clean, 51.0)
+    assert plant.idle(HOUR) == clean.idle(HOUR)
+    assert report(plant, None, 2 * HOUR).outcome == "withdrawn"
+    assert plant.idle(HOUR).value == 50.0
+    assert plant.sensor.comparisons() == []
+
+
+@pytest.mark.parametrize(
+    ("value", "age", "why"),
+    [
+        (50.0, -HOUR, "in the future"),
+        (50.0, 61 * DAY, "too old"),
+        (50.0, 2 * DAY, "no estimate at its sampling time"),
+        (-1.0, HOUR, "below the physical minimum"),
+        (math.nan, HOUR, "finite"),
+        (1e200, HOUR, "finite"),
+        (None, HOUR, "no result with that sampling time"),
+    ],
+)
+def test_a_result_that_cannot_be_used_says_why_and_changes_nothing(bench, value, age, why):
+    plant = bench()
+    plant.idle(DAY)
+    answer = report(plant, value, age)
+    assert answer.outcome == "refused"
+    assert why in answer.detail
+    assert plant.idle(HOUR).value == 50.0
+
+
+@pytest.mark.parametrize("slipped", [500.0, 5000.0, 5.0, 0.5])
+@pytest.mark.parametrize("error", [1.0, 12.0])
+def test_a_slipped_decimal_point_does_not_move_the_estimate(bench, slipped, error):
+    estimates = daily(bench(error=error), [50.0] * 3 + [slipped, 50.0])
+    assert [each.value for each in estimates] == pytest.approx([50] * 5)
+    assert [each.reasons for each in estimates[3:]] == [("lab_disagrees",), ()]
+
+
+@pytest.mark.parametrize("upset", [80.0, 300.0, 8.0])
+def test_a_real_upset_is_followed_once_a_second_result_agrees(bench, upset):
+    estimates = daily(bench(), [50.0] * 5 + [upset] * 4)
+    assert abs(estimates[5].value - 50) < 3
+    assert estimates[5].quality == "uncertain"
+    assert abs(estimates[6].value - upset) < 0.35 * abs(upset - 50)
+    assert abs(estimates[8].value - upset) < 0.1 * abs(upset - 50)
+
+
+@pytest.mark.parametrize("noise", [0.2, 5.0])
+def test_the_interval_adapts_to_the_labs_errors(bench, noise):
+    results = 50 + noise * np.random.default_rng(1).normal(size=300)
+    estimates = daily(bench(), results.tolist())
+    pairs = zip(estimates[99:], results[100:], strict=False)
+    assert 0.85 <= np.mean([each.low <= result <= each.high for each, result in pairs]) <= 0.95
+
+
+def test_overdue_results_make_the_estimate_uncertain_until_one_comes(bench):
+    plant = bench()
+    before = daily(plant, [52.0] * 8)[-1]
+    assert plant.idle(4 * DAY).quality == "good"
+    overdue = plant.idle(30 * DAY)
+    assert overdue.reasons == ("lab_overdue",)
+    assert overdue.value == pytest.approx(before.value)
+    report(plant, 52.0)
+    assert plant.idle(HOUR).quality == "good"
+
+
+def test_the_score_beats_hold_when_the_model_is_right_and_flags_drift_when_it_is_not(bench):
+    plant, rng = bench(), np.random.default_rng(2)
+
+    def run(days, slope):
+        for level in rng.normal(0, 5, days).tolist():
+            plant.feed([[level, 0, 0]] * 24, HOUR)
+            report(plant, 50 + slope * level + rng.normal())
+        return plant.sensor.score()
+
+    right = run(40, 1.0)
+    assert right.rmse < 0.3 * right.hold_rmse
+    assert not right.drift
+    assert run(15, -0.5).drift
+
+
+def test_results_from_the_training_period_move_the_level_but_not_the_score(bench):
+    plant = bench(trained_until=2e9)
+    assert daily(plant, [52.0] * 12)[-1].value == pytest.approx(52, abs=0.1)
+    assert plant.sensor.score().lab_results == 0
+
+
+def test_a_ramp_spreads_the_step_of_a_result(bench):
+    ramped, stepped = bench(ramp=HOUR), bench()
+    for plant in (ramped, stepped):
+        plant.idle(DAY)
+        report(plant, 53.0)
+    slow, fast = (plant.feed(np.zeros((70, 3))) for plant in (ramped, stepped))
+    step = fast.values[0] - 50
+    assert step > 2
+    assert np.diff(slow.values[:60], prepend=50) == pytest.approx(step / 60)
+    assert slow.values[60:] == pytest.approx(fast.values[60:])
+    assert np.all((slow.lows <= slow.values) & (slow.highs == fast.highs))
+
+
+def test_a_ramp_spreads_the_step_of_a_model_swap(bench):
+    plant = bench(ramp=HOUR)
+    plant.sensor.take_over(80.0)
+    assert plant.feed(np.zeros((61, 3))).values[[0, 30, 60]] == pytest.approx([80, 65, 50])
+
+
+def test_results_can_still_be_corrected_after_a_restart(bench):
+    plant, restarted = bench(), bench()
+    for each in (plant, restarted):
+        daily(each, [52.0, 520.0])
+    saved, restarted.sensor = restarted.sensor.snapshot(), SoftSensor(restarted.model)
+    assert restarted.sensor.restore(saved)
+    assert [report(each, 52.0, 2 * HOUR).outcome for each in (plant, restarted)] == [
+        "corrected"
+    ] * 2
+    assert restarted.idle(HOUR) == plant.idle(HOUR)
