@@ -7,6 +7,8 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,15 @@ def with_full_history(model: bytes) -> bytes:
     return with_history(model, history)
 
 
+@contextmanager
+def running(box: Box) -> Iterator[AgentProcess]:
+    agent = AgentProcess(box.configuration).start()
+    try:
+        yield agent
+    finally:
+        agent.stop()
+
+
 class Meter:
     """Prints a row for what the agent spent since the last one."""
 
@@ -46,9 +57,9 @@ class Meter:
         self._before = np.zeros(3)
 
     def row(self, step: str) -> None:
-        missed = self._listener.next("softsense/plant1/status", lambda s: s["online"])
+        status = self._listener.next("softsense/plant1/status", lambda each: each["online"])
         cpu = self._process.cpu_times()
-        now = np.array([sum(cpu[:2]), sum(cpu[2:4]), missed["missed_cycles"]])
+        now = np.array([sum(cpu[:2]), sum(cpu[2:4]), status["missed_cycles"]])
         own, trial, missed = now - self._before
         self._before, rss = now, self._process.memory_info().rss / 2**20
         print(f"| {step} | {rss:.1f} | {own:.2f} | {trial:.2f} | {missed:.0f} |", flush=True)
@@ -68,14 +79,14 @@ def main() -> None:
         box.edit("50ms", PERIOD)
         for step, model in {"no history": without_history(first), "its history": first}.items():
             (box.folder / "cod.onnx").write_bytes(model)
-            with AgentProcess(box.configuration) as agent:
+            with running(box) as agent:
                 Meter(agent, listener).row(f"start, with {step} in the model")
         shutil.rmtree(box.folder / "state")
         box.remember(
             time.time() - DAY - 10.0 * np.arange(CYCLES)[::-1], RANDOM.normal(9, 1, (CYCLES, 2))
         )
-        with AgentProcess(box.configuration) as agent:
-            listener.next("softsense/plant1/status", _is_warm)
+        with running(box) as agent:
+            listener.wait_for("softsense/plant1/status", _is_warm, len(listener.heard), 300)
             meter = Meter(agent, listener)
             meter.row("start, and catch up with the journal")
             box.push(second, "--timeout", "60s")

@@ -149,8 +149,10 @@ def tell(site: Site) -> dict[str, Any]:
     write_history(site.folder / "elsewhere.csv", *past, (-3.0, 1.0))
     site.run("keygen trainer")
     site.run("train history.csv --target cod --lab-delay 0 --no-report --out first.onnx")
-    site.run("train elsewhere.csv --target cod --lab-delay 0 --no-report --out worse.onnx")
-    retrain = "retrain --config agent.toml --key trainer.key --on-drift"
+    site.run(
+        "train elsewhere.csv --method bp --target cod --lab-delay 0 --no-report --out worse.onnx"
+    )
+    retrain = "retrain --agent plant1 --key trainer.key --on-drift"
     seen: dict[str, Any] = {}
 
     with running_agent(site, times, readings):

@@ -1,6 +1,7 @@
 """An agent that trusts a key, and an operator who gives it orders."""
 
 from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
 from click.testing import CliRunner
@@ -88,7 +89,7 @@ class Box:
     def changes(self):
         return self.journal.events(kind="model")[::-1]
 
-    def remember(self, times, readings, results=(), doubtful=(), units=None):
+    def remember(self, times, readings, results=(), doubtful=(), units=None, sensors=("cod",)):
         """Fill the journal before a start. A result may add its outcome and estimate."""
         (self.folder / "state").mkdir(exist_ok=True)
         journal = Journal(self.folder / "state", JournalSettings(), delivering=False)
@@ -99,11 +100,11 @@ class Box:
                 for name, value in zip(layout.signals, values, strict=True)
             }
             journal.add_cycle(Cycle(journal.last_seq + 1, time, layout, signals, {}))
-        for time, value, *more in results:
+        for sensor, (time, value, *more) in product(sensors, results):
             outcome, estimate = more or (LabOutcome.USED, None)
             seq = journal.last_seq - int(np.sum(times > time))
             journal.add_lab(
-                LabRecord("cod", seq, time + 60, time, value, outcome, "", estimate, "")
+                LabRecord(sensor, seq, time + 60, time, value, outcome, "", estimate, "")
             )
         journal.close()
 

@@ -85,6 +85,12 @@ def test_unsigned_and_repeated_messages_change_nothing(box, broker, no_trial):
         assert box.serves(84)
 
 
+def test_the_pusher_is_told_when_the_new_model_gives_no_good_estimate(box, no_trial):
+    narrow = model_giving(90, input_settings={"plausible": (-1.0, 1.0)})
+    with box.running():
+        assert "its estimate is bad (too_much_missing" in box.push(narrow)
+
+
 def test_promote_and_rollback_decide_by_hand(box, no_trial):
     with box.running():
         box.push(model_giving(90), "--now")

@@ -1,5 +1,6 @@
 """A model of hourly averages in plant time, on an agent that polls every ten minutes in UTC."""
 
+import os
 import time
 
 import numpy as np
@@ -12,6 +13,7 @@ from softsense_deploy.remote import retraining
 from softsense_trainer.reading import read_table
 from softsense_trainer.training import TrainOptions, train
 from softsense_trainer.training.archive import stored_history
+from tests.support.updates import invoke
 
 pytestmark = pytest.mark.usefixtures("no_trial")
 
@@ -20,8 +22,8 @@ OLD_HOURS, NEW_HOURS = 80, 90
 NOW = time.time() // HOUR * HOUR
 TIMES = NOW + 600.0 * np.arange(-6 * (OLD_HOURS + NEW_HOURS), 0)
 RANDOM = np.random.default_rng(0)
-READINGS = [7, 20] + np.sin(np.arange(len(TIMES))[:, None] / [5.3, 8.9])
-READINGS += RANDOM.normal(0, 0.1, READINGS.shape)
+READINGS = np.sin(np.arange(len(TIMES))[:, None] / [5.3, 8.9])
+READINGS += RANDOM.normal([7, 20], 0.1, READINGS.shape)
 NOISE = RANDOM.normal(0, 0.3, len(TIMES))
 BEFORE, AFTER = (9, 1), (1, 9)
 
@@ -39,7 +41,7 @@ def original(tmp_path_factory):
     rows, path = np.arange(6, 6 * OLD_HOURS, 6), tmp_path_factory.mktemp("plant") / "history.csv"
     frame = pd.DataFrame(hourly(rows), columns=["ph", "temp"]).assign(cod=cod(rows, BEFORE))
     frame.set_axis(pd.to_datetime(TIMES[rows] + OFFSET, unit="s").rename("time")).to_csv(path)
-    options = TrainOptions(target="cod", lab_delay=0.0, seed=3)
+    options = TrainOptions(target="cod", method="pso-bp", lab_delay=0.0, seed=3)
     return path, train(read_table([path]), options)
 
 
@@ -49,11 +51,12 @@ def site(box, original, monkeypatch):
     monkeypatch.setattr(retraining, "run_trial", lambda data: None)
     box.edit('"50ms"', '"10min"\ntimezone = "Asia/Shanghai"')
 
-    def prepared(weights, readings=READINGS, results=NEW_HOURS, model=original[1].data):
+    def prepared(weights, readings=READINGS, results=NEW_HOURS, model=original[1].data, **more):
         (box.folder / "cod.onnx").write_bytes(model)
         rows = np.arange(6 * OLD_HOURS + 8, len(TIMES), 6)[:results]
         new = slice(6 * OLD_HOURS - 30, None)  # the journal overlaps the files
-        box.remember(TIMES[new], readings[new], zip(TIMES[rows], cod(rows, weights), strict=True))
+        labs = list(zip(TIMES[rows], cod(rows, weights), strict=True))
+        box.remember(TIMES[new], readings[new], labs, **more)
         return box.running()
 
     return prepared
@@ -96,6 +99,24 @@ def test_without_drift_or_enough_results_there_is_nothing_to_do(site):
         assert "no drift" in box.order("retrain", "--on-drift", "--min-results", "10")
         assert "19 new lab results, of 20" in box.order("retrain")
         assert "Did you mean 'cod'" in box.order("retrain", "--sensor", "codd", succeeds=False)
+
+
+def test_one_round_serves_several_sensors_in_worker_processes(box, site):
+    box.edit("[sensors.cod]", '[sensors.twin]\nmodel = "cod.onnx"\n[sensors.cod]')
+    with site(AFTER, sensors=["cod", "twin"]):
+        said = box.order(
+            "retrain", "--jobs", "2", "--timeout", "3s", agent="plant1,x", succeeds=False
+        )
+    assert said.count("runs in shadow") == 2
+    assert "x: no answer" in said
+
+
+def test_on_the_box_the_configuration_is_enough_and_the_priority_is_lowest(site, monkeypatch):
+    lowered = []
+    monkeypatch.setattr(os, "nice", lowered.append)
+    with site(BEFORE, results=3) as box:
+        said = invoke("retrain", "--config", box.configuration, "--key", box.key)
+    assert (said, lowered) == ("plant1/cod: nothing to do: 3 new lab results, of 20 needed\n", [19])
 
 
 def test_a_model_with_no_history_in_it_needs_its_files(site, original):

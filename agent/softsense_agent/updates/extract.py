@@ -9,9 +9,8 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.config.setup import Setup
-from softsense_agent.config.units import units_differ
-from softsense_agent.journal.reader import LAST_SEQ, Extent, JournalReader, standing
-from softsense_agent.journal.records import LabRecord, Layout
+from softsense_agent.journal.reader import LAST_SEQ, Extent, JournalReader, signal_columns, standing
+from softsense_agent.journal.records import LabRecord
 from softsense_agent.journal.spans import MOST_CYCLES, SPAN_SECONDS
 from softsense_agent.sensor import LabOutcome
 from softsense_agent.timestamps import to_plant_time
@@ -63,7 +62,7 @@ class Extractor:
         times, cycles = edges[1:].copy(), np.zeros(count)
         totals, good = np.zeros((2, count, len(order.signals)))
         for block in self.journal.blocks(
-            lambda layout: self._columns(layout, order.signals),
+            signal_columns(order.signals, [self.setup.units.get(s, "") for s in order.signals]),
             Extent(order.edges[0], order.edges[-1]),
             LAST_SEQ if order.summaries else 0,
         ):
@@ -81,16 +80,6 @@ class Extractor:
         seen = cycles > 0
         good[good < _ENOUGH_GOOD * cycles[:, None]] = np.nan
         return times[seen], totals[seen] / good[seen]
-
-    def _columns(self, layout: Layout, signals: list[str]) -> list[int | None]:
-        """A signal's readings from when it had another unit are left out."""
-        units = self.setup.units
-        return [
-            None
-            if units_differ(layout.signals.get(name, ""), units.get(name, ""))
-            else layout.signal_columns.get(name)
-            for name in signals
-        ]
 
 
 def _is_unconfirmed(record: LabRecord, following: LabRecord | None) -> bool:

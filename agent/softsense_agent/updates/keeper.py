@@ -63,7 +63,7 @@ class Keeper:
             text += f", in place of {slots.shadow}" if slots.shadow else ""
             return self._change(slots.with_shadow(model.id, time), text, by, why, runner)
 
-        return self._when_warm(model, place)
+        return self._when_warm(model, lambda runner: place(runner) + _caution(runner))
 
     def promote(self, by: str, why: str) -> Future[str]:
         if (shadow := self.shelf.slots.shadow) is None:
@@ -116,13 +116,14 @@ class Keeper:
 
     def _judge_current(self) -> None:
         slots, standing = self.shelf.slots, self._standing("previous")
-        if (verdict := contest.judge_previous(standing)) is Verdict.WAIT:
+        previous, verdict = self._follower(slots.previous), contest.judge_previous(standing)
+        if previous is None or verdict is Verdict.WAIT:
             return
-        why = standing.figures(str(slots.previous), slots.current)
-        if verdict is Verdict.TAKE_RIVAL:
+        why = standing.figures(previous.model.id, slots.current)
+        if verdict is Verdict.TAKE_RIVAL and _value(previous) is not None:
             text = f"{slots.previous} is back in service, in place of {slots.current}"
             self._change(slots.rolled_back(), text, AGENT, why)
-        else:
+        elif verdict is Verdict.DISMISS_RIVAL:
             settled = msgspec.structs.replace(slots, watched_since=None)
             self._change(settled, f"{slots.current} has passed its watch", AGENT, why)
 
@@ -224,6 +225,13 @@ def trained_until(model: Model, zone: tzinfo | None) -> float:
     """Return when the last lab result that a model was trained on was sampled, in UTC."""
     end = model.manifest.training.end
     return from_plant_time(end, zone) if model.manifest.features.plant_time else end
+
+
+def _caution(runner: Runner) -> str:
+    estimate = runner.estimate
+    if estimate is None or not estimate.reasons:
+        return ""
+    return f"; for now its estimate is {estimate.quality} ({', '.join(estimate.reasons)})"
 
 
 def _value(runner: Runner) -> float | None:
