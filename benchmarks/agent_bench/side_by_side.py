@@ -45,7 +45,8 @@ class Entry:
         p50, p99 = 1000 * np.percentile(delays, [50, 99])
         return (
             f"| {self.name} | {self._polls} | {1000 * self._cpu / self._polls:.2f} "
-            f"| {self._rss / MIB:.0f} | {p50:.1f} / {p99:.1f} | {self._first:.2f} / {self._start_cpu:.2f} |"
+            f"| {self._rss / MIB:.0f} | {p50:.1f} / {p99:.1f} "
+            f"| {self._first:.2f} / {self._start_cpu:.2f} |"
         )
 
 

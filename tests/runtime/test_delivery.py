@@ -77,6 +77,8 @@ def test_nothing_is_lost_in_a_link_that_swallows_traffic(tmp_path, plant, mosqui
             proxy.swallowing = True
             swallowed = wait_for_cycles(agent, 2)
             wait_until(lambda: "no answer" in (agent.delivery.status().problem or ""))
+            wait_for_cycles(agent, 50)  # the next login is swallowed too
+            assert "no answer" in agent.delivery.status().problem
             proxy.swallowing = False
             assert_all_arrive(listener, wait_for_cycles(agent, 1))
             assert swallowed not in seqs(listener, SIGNALS)

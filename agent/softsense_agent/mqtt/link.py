@@ -30,6 +30,7 @@ _TCP_CORK: int | None = getattr(socket, "TCP_CORK", None)
 _QUICK_LOGIN = 0.3
 _BRIEF_STAY = 3.0
 _UNSUPPORTED_VERSION = 132
+_KEEP_ALIVE_TIMEOUT = 141
 _PACKET_OVERHEAD = 10
 _NEVER_SUBSCRIBED = "softsense"
 
@@ -172,7 +173,7 @@ class Link:
             raise self._error
         waiting = self.unanswered or not self.accepted
         if waiting and time.monotonic() - self._waiting_since > self._settings.timeout:
-            raise LinkError(f"no answer for {self._settings.timeout:g}s")
+            raise self._silence()
 
     def close(self, politely: bool) -> None:
         """A polite close sends no will. Any other discards what the kernel has yet to send."""
@@ -185,6 +186,9 @@ class Link:
             else:
                 self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.socket.close()
+
+    def _silence(self) -> LinkError:
+        return LinkError(f"no answer for {self._settings.timeout:g}s")
 
     def _cork(self, on: bool) -> None:
         """Have a cycle's messages share a segment: half the packets, and one wake-up for acks."""
@@ -215,6 +219,8 @@ class Link:
             return
         if flags.is_disconnect_packet_from_server:
             self._error = LinkError(f"the broker ended the connection: {reason}")
+        elif reason.value == _KEEP_ALIVE_TIMEOUT:
+            self._error = self._silence()
         elif self.accepted:
             brief = time.monotonic() - self._opened < _BRIEF_STAY
             hint = " at once. Does another agent have the same name?" if brief else ""
