@@ -33,6 +33,15 @@ def test_an_unusable_reading_never_reaches_the_model_or_a_good_estimate(bench, r
     assert plant.feed([[1, 2, 3]]).row(0).quality == "good"
 
 
+def test_an_input_that_moves_with_a_dead_one_stands_in_for_it(bench):
+    def b_follows_a(manifest):
+        whitening = np.linalg.inv(np.linalg.cholesky([[1, 0.9, 0], [0.9, 1, 0], [0, 0, 1]])).T
+        return replace(manifest, novelty=replace(manifest.novelty, whitening=whitening.tolist()))
+
+    found = bench(edit=b_follows_a).feed([[NAN, 10, 0], [NAN, -10, 0]])
+    assert found.values == pytest.approx([50 + 10 + 9, 50 - 10 - 9])
+
+
 def test_with_most_inputs_missing_the_estimate_is_bad_and_has_no_numbers(bench):
     plant = bench()
     plant.feed([[1, 2, 3]])

@@ -62,7 +62,7 @@ class SoftSensor:
         self._minimum = -math.inf if manifest.target.minimum is None else manifest.target.minimum
         self._maximum = math.inf if manifest.target.maximum is None else manifest.target.maximum
         self._screen = Screen(manifest.inputs)
-        self._windows = Windows(manifest.features, manifest.inputs)
+        self._windows = Windows(manifest.features, manifest.inputs, manifest.novelty)
         self._corrector = Corrector(manifest)
         self._judge = Judge(manifest)
         self._output = OutputState(SteadyTime(), Ramp())

@@ -13,7 +13,7 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.durations import DAY
-from softsense_agent.sensor.manifest import Features, Input
+from softsense_agent.sensor.manifest import Features, Input, Novelty
 from softsense_agent.sensor.trail import Trail
 
 # A pause this many times the spacing before it is a gap, which no one reading may fill.
@@ -25,6 +25,7 @@ _OUTAGE_FACTOR = 40.0
 _OUTAGE_STEPS = 8.0
 _TRAIL_ROWS = 1024
 _FINEST_CELL = 1 / 24  # of a step
+_GLIDE_SHARE = 0.25  # of the memory: with fewer readings, their mean gives way to the training mean
 _TINY = 1e-6
 
 
@@ -37,7 +38,10 @@ class WindowState(msgspec.Struct):
 
 
 class Windows:
-    def __init__(self, features: Features, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self, features: Features, inputs: Sequence[Input], novelty: Novelty | None = None
+    ) -> None:
+        self._stand_ins = _regressions(novelty, inputs) if novelty else None
         self._features = features
         self._width = len(inputs)
         self._mean = np.array([each.mean for each in inputs])
@@ -83,27 +87,35 @@ class Windows:
         """Return the means [row, window, input] for rows of the latest `advance`.
 
         Time without a value counts as the input's mean over the whole memory, which glides to
-        the training mean as the last readings age. Also returns the share of the newest window
-        that was filled so, or None if nothing was.
+        the training mean as the last readings age, moved as the other inputs suggest. Also
+        returns the share of the newest average that was filled so, or None if nothing was.
         """
-        width = self._width
-        edges = np.concatenate(
-            (totals[:, None], self.state.trail.at(times[:, None] - self._ages)), 1
-        )
+        width, snapshots = self._width, self._features.rows == "snapshots"
+        past = self.state.trail.at(times[:, None] - self._ages)
+        edges = np.concatenate((totals[:, None], past), axis=1)
         windows, whole = edges[:, :-1] - edges[:, 1:], edges[:, :1] - edges[:, -1:]
-        missing, elapsed = windows[..., width:-1], windows[..., -1:]
+        missing, elapsed = windows[..., width:-1], windows[..., -1:] + _TINY
         seen = whole[..., -1:] - whole[..., width:-1]
-        usual = whole[..., :width] / np.maximum(seen, 0.25 * whole[..., -1:])
+        counted = np.maximum(seen, _GLIDE_SHARE * whole[..., -1:])
+        usual = whole[..., :width] / counted
         means = (missing + _TINY) * usual
         means += windows[..., :width]
-        means /= elapsed + _TINY
+        means /= elapsed
+        absent = np.isnan(values)
+        if snapshots:
+            means[:, 0] = np.where(absent, usual[:, 0], values - self._mean)
+        filled = None
+        if np.count_nonzero(missing) or np.count_nonzero(absent):
+            shares = missing / elapsed
+            if snapshots:
+                shares[:, 0] = absent
+            else:
+                filled = shares[:, 0]
+            if self._stand_ins is not None:
+                hint = means @ self._stand_ins - usual @ self._stand_ins * (seen / counted)
+                means += shares * hint
         means += self._mean
-        if self._features.rows == "snapshots":
-            means[:, 0] = np.where(np.isnan(values), usual[:, 0] + self._mean, values)
-            return means, None
-        if not np.count_nonzero(missing[:, 0]):
-            return means, None
-        return means, missing[:, 0] / elapsed[:, 0]
+        return means, filled
 
     def flatten(self, means: Floats, local_times: list[float]) -> Floats:
         """Lay the means out as the graph's input."""
@@ -112,3 +124,12 @@ class Windows:
             return flat
         angles = [time % DAY * (math.tau / DAY) for time in local_times]
         return np.concatenate((flat, [(math.sin(each), math.cos(each)) for each in angles]), axis=1)
+
+
+def _regressions(novelty: Novelty, inputs: Sequence[Input]) -> Floats:
+    """Return the slopes [others, input] of each input on all the others, in the training data."""
+    whitening = np.array(novelty.whitening) / np.array([each.scale for each in inputs])[:, None]
+    precision = whitening @ whitening.T
+    slopes: Floats = -precision / np.maximum(precision.diagonal(), 1e-300)
+    np.fill_diagonal(slopes, 0.0)
+    return slopes
