@@ -46,7 +46,7 @@ PLAIN_WORDS = {
     Reason.OUT_OF_SERVICE: "taken out of service by an operator",
     Reason.MISSING: "no usable reading, so the model does without it",
     Reason.DOUBTFUL: "the analyzer itself marks the reading uncertain",
-    Reason.STUCK: "the reading has not moved for far longer than it ever did in training",
+    Reason.STUCK: "the reading has not moved for far too long",
     Reason.SPIKE: "the reading jumped further than it ever did in training",
     Reason.UNFAMILIAR: "the plant is far from anything in the training data",
     Reason.TOO_MUCH_MISSING: "too many inputs are missing to estimate",

@@ -27,6 +27,7 @@ from softsense_agent.outputs.feed import Outputs
 from softsense_agent.runtime.acquisition import Acquisition
 from softsense_agent.runtime.announcer import Announcer
 from softsense_agent.runtime.desk import Desk
+from softsense_agent.runtime.frozen import FrozenWatch
 from softsense_agent.runtime.inbox import Inbox
 from softsense_agent.runtime.notify import Watchdog
 from softsense_agent.runtime.out_of_service import OutOfService
@@ -187,6 +188,7 @@ class Agent:
         self.desk.after_lab.append(lambda station: self.keepers[station.name].after_lab())
         sources = build_sources(config, clock, config.period, self._subscribe_signal)
         self._acquisition = Acquisition(sources, clock, config.period)
+        self._frozen = FrozenWatch(config.stuck_limits, clock)
         self._stoppers += [source.stop for source in sources]
         self._acquisition.start()
         self.outputs.start(
@@ -216,6 +218,7 @@ class Agent:
         self._reading_on = threading.get_ident()
         readings = self._acquisition.read()
         self._reading_on = None
+        self._frozen.apply(readings)
         if self._out_of_service.apply(readings):
             self.announcer.changed()
         seq = self._sequence.next()

@@ -45,6 +45,10 @@ class SourceSettings(Settings, frozen=True, kw_only=True):
         return {name: signal.unit for name, signal in self._signals()}
 
     @property
+    def stuck_limits(self) -> dict[str, float]:
+        return {name: each.stuck_after for name, each in self._signals() if each.stuck_after}
+
+    @property
     def zone(self) -> tzinfo | None:
         """The zone of times that come with no offset; None for the box's own."""
         return None

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from softsense_agent.quality import Quality, Reason
-from softsense_agent.settings import Settings
+from softsense_agent.settings import Seconds, Settings
 from softsense_agent.sources.base import Reading
 
 T = TypeVar("T")
@@ -35,6 +35,7 @@ class SignalSettings(Settings, frozen=True, kw_only=True):
     span_4_20: tuple[float, float] | None = None
     range: tuple[float, float] | None = None
     no_value: int | float | tuple[int | float, ...] | None = None
+    stuck_after: Seconds | None = None
 
     def __post_init__(self) -> None:
         if not all(abs(x) < LARGEST for x in (self.scale, self.offset, *(self.span_4_20 or ()))):
