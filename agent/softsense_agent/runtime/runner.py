@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # Older history than this many cycles is taken from its summaries, so that warming is bounded.
 MOST_WHOLE_CYCLES = 500_000
+# Larger blocks are quicker, but the agent would keep their working memory for good.
+CATCH_UP_ROWS = 32
 
 
 class _Cache(msgspec.Struct):
@@ -113,7 +115,9 @@ class Runner:
         while done < len(block.seqs):
             while labs and labs[0].after_seq < block.seqs[done]:
                 self._replay_lab(labs.popleft())
-            until = int(block.seqs.searchsorted(labs[0].after_seq, "right")) if labs else None
+            until = done + CATCH_UP_ROWS
+            if labs:
+                until = min(until, int(block.seqs.searchsorted(labs[0].after_seq, "right")))
             rows = slice(done, until)
             estimates = self.sensor.update(
                 block.times[rows], block.values[rows], block.doubtful[rows]
