@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ import pandas as pd
 import psutil
 
 from softsense_agent.durations import DAY
+from softsense_agent.journal.database import open_for_writing
+from softsense_agent.journal.spans import MOST_CYCLES, close_next_span
 from softsense_agent.sensor.model import without_history
 from softsense_trainer.reading import table_from_frame
 from softsense_trainer.training import TrainOptions
@@ -85,6 +87,9 @@ def main() -> None:
         box.remember(
             time.time() - DAY - 10.0 * np.arange(CYCLES)[::-1], RANDOM.normal(9, 1, (CYCLES, 2))
         )
+        with closing(open_for_writing(box.journal.path)) as database:
+            while close_next_span(database, MOST_CYCLES):  # as an agent does while it runs
+                pass
         with running(box) as agent:
             listener.wait_for("softsense/plant1/status", _is_warm, len(listener.heard), 300)
             meter = Meter(agent, listener)

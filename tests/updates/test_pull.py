@@ -6,10 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softsense_agent.errors import SoftsenseError
+from softsense_agent.messages import LabMessage
 from softsense_agent.sensor import LabOutcome
+from softsense_agent.timestamps import format_time
 from softsense_agent.updates.extract import Extractor
 from softsense_deploy.remote.rows import Grid
 from softsense_trainer.reading import ReadOptions, read_table
+from tests.support.agents import agent_thread
+from tests.support.commands import wait_until
+from tests.support.updates import model_giving
 
 HOUR = 3600
 START = (time.time() // HOUR - 60) * HOUR
@@ -45,6 +50,18 @@ def test_train_reads_back_every_good_reading_and_each_result_that_stands(box):
     )
     assert (table.zoned, table.units["cod"]) == (True, "mg/L")
     assert "--target cod --lab-delay 1min" in said
+
+
+def test_results_are_pulled_from_when_the_model_gave_no_estimate(box):
+    blind = model_giving(84, input_settings={"plausible": (-2.0, -1.0)})
+    (box.folder / "cod.onnx").write_bytes(blind)
+    box.remember(TIMES, READINGS)
+    with agent_thread(box.configuration) as agent:
+        wait_until(lambda: agent.delivery.connection.protocol)
+        for row, value in [(10, 81.0), (20, 82.0), (20, None), (30, -5.0)]:
+            agent.desk.lab("cod", LabMessage(time=format_time(TIMES[row]), value=value)).result(30)
+        _, table = pulled(box)
+    assert table.frame["cod"].dropna().tolist() == [81]
 
 
 def test_long_steps_are_averages_and_can_be_in_plant_time(box):

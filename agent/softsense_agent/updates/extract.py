@@ -17,6 +17,7 @@ from softsense_agent.timestamps import to_plant_time
 from softsense_agent.updates.protocol import Page, ReadResults, ReadRows, Result
 
 PAGE_RESULTS = 1000
+_NO_ESTIMATE = "there was no estimate"
 _ENOUGH_GOOD = 0.5  # of the cycles in an average
 
 
@@ -35,7 +36,9 @@ class Extractor:
         return None
 
     def results(self, order: ReadResults) -> list[Result]:
-        records = standing(self.journal.labs(order.sensor, Extent(order.after)))
+        records = standing(
+            map(_on_its_merits, self.journal.labs(order.sensor, Extent(order.after)))
+        )
         sound = [
             record
             for record, following in zip_longest(records, records[1:])
@@ -80,6 +83,12 @@ class Extractor:
         seen = cycles > 0
         good[good < _ENOUGH_GOOD * cycles[:, None]] = np.nan
         return times[seen], totals[seen] / good[seen]
+
+
+def _on_its_merits(record: LabRecord) -> LabRecord:
+    """A result that the model had no estimate for is sound, and what a successor most needs."""
+    is_sound = record.detail.startswith(_NO_ESTIMATE) or record.value is None
+    return record._replace(outcome=LabOutcome.USED) if is_sound else record
 
 
 def _is_unconfirmed(record: LabRecord, following: LabRecord | None) -> bool:

@@ -138,4 +138,4 @@ def _table(
 
 
 def _index(seconds: Floats) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.round(seconds * 1000).astype("datetime64[ms]"), name="time")
+    return pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"), name="time")
