@@ -30,7 +30,8 @@ class Origin:
 
     def release(self, layout: Layout, scratch: Path, say: Callable[[str], None]) -> Release:
         """Build the release, unless the very same is there already."""
-        if self.source is None and (running := self._running_release(layout)):
+        running = _running_release(layout)
+        if self.source is None and running and self._describes(running):
             return running
         source, pip, ingredients = self.source, Pip(scratch), []
         if source and self.is_bundle:
@@ -46,10 +47,15 @@ class Origin:
         say(f"Building {folder.name}. On a small box this takes a few minutes.")
         return build_release(folder, wheel, self.trainer, self.python, pip)
 
-    def _running_release(self, layout: Layout) -> Release | None:
-        release = Release.at(Path(sys.prefix))
-        ours = release and release.folder.parent == layout.releases.resolve()
-        return release if ours and release and release.has_trainer == self.trainer else None
+    def _describes(self, release: Release) -> bool:
+        same_python = release.python.resolve() == self.python.resolve()
+        return same_python and release.has_trainer == self.trainer
+
+
+def _running_release(layout: Layout) -> Release | None:
+    """The release that this code runs in, if it is one of this box's."""
+    release = Release.at(Path(sys.prefix))
+    return release if release and release.folder.parent == layout.releases.resolve() else None
 
 
 def choose_origin(
@@ -62,8 +68,8 @@ def choose_origin(
         raise SoftsenseError(f"{source} is not a checkout of softsense.")
     label = read_label(source) if source and source.is_file() else None
     if trainer is None:
-        current = Release.at(layout.current)
-        trainer = bool((current and current.has_trainer) or (label and label.trainer))
+        like = (None if source else _running_release(layout)) or Release.at(layout.current)
+        trainer = bool((like and like.has_trainer) or (label and label.trainer))
     if label:
         _check_bundle(label, machine, version, trainer)
     return Origin(source, label is not None, trainer, python, version)

@@ -11,14 +11,14 @@ from typing import Any
 
 from softsense_agent.errors import SoftsenseError
 
-LINES_SHOWN = 25
+_LINES_SHOWN = 25
 _QUIET_PIP = ("--disable-pip-version-check", "--no-input", "--quiet")
 
 
 class ProgramError(SoftsenseError):
     def __init__(self, failure: str, said: str) -> None:
-        super().__init__(f"{failure}:\n{said}" if failure else said)
-        self.said = said
+        self.said = "\n".join(said.splitlines()[-_LINES_SHOWN:])
+        super().__init__(f"{failure}:\n{self.said}" if failure else self.said)
 
 
 def run(failure: str, *words: str | Path, **options: Any) -> str:
@@ -29,7 +29,7 @@ def run(failure: str, *words: str | Path, **options: Any) -> str:
     )
     if done.returncode == 0:
         return str(done.stdout.strip())
-    said = (done.stderr.strip() or done.stdout.strip()).splitlines()[-LINES_SHOWN:]
+    said = (done.stderr.strip() or done.stdout.strip()).splitlines()
     if done.returncode < 0:
         said.append(f"{words[0]} was ended by a signal: {signal.strsignal(-done.returncode)}")
     raise ProgramError(failure, "\n".join(said))

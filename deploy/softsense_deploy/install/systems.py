@@ -10,7 +10,7 @@ from typing import Any
 
 from softsense_agent.errors import SoftsenseError
 from softsense_deploy.install.layout import SERIAL_GROUP, SERVICE, USER, Layout
-from softsense_deploy.install.programs import LINES_SHOWN, ProgramError, run
+from softsense_deploy.install.programs import ProgramError, run
 
 # How long a new release must go on cycling before it counts as working.
 PROBATION = 15.0
@@ -91,6 +91,7 @@ class Systemd(Image):
 
     def disable_all(self) -> None:
         _systemctl("stop", "softsense*.timer", "softsense*.service")
+        _systemctl("reset-failed", "softsense*")
         super().disable_all()
 
     def is_running(self) -> bool:
@@ -105,7 +106,7 @@ class Systemd(Image):
             _systemctl("start", SERVICE)
             if _survives_probation():
                 return
-        log = run("", "journalctl", f"--unit={SERVICE}", since, f"-n{LINES_SHOWN}", "--output=cat")
+        log = run("", "journalctl", f"--unit={SERVICE}", since, "--output=cat")
         raise ProgramError("the agent did not come up", log)
 
     def stop(self) -> None:

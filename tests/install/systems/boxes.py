@@ -109,10 +109,10 @@ class VirtualMachine(Box):
         subprocess.run(["mkfs.ext4", "-q", "-d", tree, folder / "disk", "2G"], check=True)
         self._command = [
             *("qemu-system-x86_64", "-cpu", "Nehalem", "-m", "1024"),
-            *("-nodefaults", "-display", "none", "-nic", "none"),
+            *("-nodefaults", "-no-reboot", "-display", "none", "-nic", "none"),
             *("-kernel", max(tree.glob("boot/vmlinuz-*"))),
             *("-initrd", max(tree.glob("boot/initrd.img-*"))),
-            *("-append", f"root=/dev/vda rw console=ttyS0 quiet {_BOOT}"),
+            *("-append", f"root=/dev/vda rw console=ttyS0 quiet no_timer_check panic=-1 {_BOOT}"),
             *("-drive", "file=disk,format=raw,if=virtio"),
             *("-serial", "stdio", "-serial", f"tcp:{built_in_port}"),
             *("-chardev", "socket,id=usb,host={},port={}".format(*usb_port.split(":"))),

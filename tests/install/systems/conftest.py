@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.commands import softsense
@@ -34,3 +35,12 @@ def make_bundle(tmp_path_factory):
         return path
 
     return make
+
+
+@pytest.fixture(scope="session")
+def history(tmp_path_factory):
+    path = tmp_path_factory.mktemp("history") / "plant.csv"
+    ph, temp, noise = np.random.default_rng(0).normal(size=(3, 300))
+    rows = np.column_stack([7 + ph / 3, 20 + temp, 50 + 5 * np.tanh(ph) + temp + noise / 9])
+    np.savetxt(path, rows, delimiter=",", header="ph,temp,cod", comments="")
+    return path

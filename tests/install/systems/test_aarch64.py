@@ -6,7 +6,6 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.support.agents import PLAIN_ESTIMATE, steady_plant, write_configuration
@@ -85,12 +84,9 @@ def test_the_agent_publishes_the_right_estimate(tree, mosquitto):  # noqa: F811
 
 
 @pytest.mark.parametrize("method", ["auto", "isca-bp"])
-def test_a_model_trained_here_gives_its_recorded_answers_there(tree, tmp_path, method):
-    ph, temp, noise = np.random.default_rng(0).normal(size=(3, 300))
-    rows = np.column_stack([7 + ph / 3, 20 + temp, 50 + 5 * np.tanh(ph) + temp + noise / 9])
-    np.savetxt(tmp_path / "plant.csv", rows, delimiter=",", header="ph,temp,cod", comments="")
+def test_a_model_trained_here_gives_its_recorded_answers_there(tree, history, tmp_path, method):
     model = tmp_path / "cod.onnx"
-    softsense("train", tmp_path / "plant.csv", "--target=cod", "--method", method, "--out", model)
+    softsense("train", history, "--target=cod", "--method", method, "--out", model)
     with steady_plant() as plant:
         write_configuration(tree / "root", plant, None, model=model.read_bytes())
     # Loading a model runs its test vectors.

@@ -54,7 +54,7 @@ Agent._cycle = _cycle_or_hang
 
 
 @pytest.fixture(scope="module")
-def box(copy_of, make_bundle, tmp_path_factory):
+def box(copy_of, make_bundle, history, tmp_path_factory):
     shared, plain = tmp_path_factory.mktemp("shared"), make_bundle().read_bytes()
     (shared / "first.pyz").write_bytes(edited_bundle(plain, {SERVICE: HANGS_ON_REQUEST}))
     (shared / "dies.pyz").write_bytes(edited_bundle(plain, CONVERTS_THEN_DIES))
@@ -63,6 +63,7 @@ def box(copy_of, make_bundle, tmp_path_factory):
     (shared / "cod.onnx").write_bytes(linear_model({"ph": 2.0, "temp": 1.0}, 50.0))
     (shared / "new.onnx").write_bytes(linear_model({"ph": 2.0, "temp": 1.0}, 60.0))
     (shared / "analyzer.py").write_text(ANALYZER)
+    shutil.copy(history, shared)
     shutil.copy(analyzers.__file__, shared)
     container = Container(copy_of("amd64"), tmp_path_factory.mktemp("box"), shared)
     container.run("systemd-run python3 /mnt/analyzer.py")
@@ -182,6 +183,25 @@ def test_the_timer_retrains_with_a_key_that_the_agent_cannot_read(box):
     box.run(f"until {ended}; do sleep 5; done")
     assert re.search(r"softsense-retrain\[\d+\]: .*cod", box.run("journalctl -u softsense-retrain"))
     assert box.show("Result", "softsense-retrain") == "success"
+
+
+def test_a_model_can_be_fitted_inside_the_retraining_sandbox(box):
+    box.run("cp /mnt/plant.csv /etc/softsense")
+    train = "train /etc/softsense/plant.csv --target cod --out /tmp/cod.onnx"
+    box.run(
+        "cd /run/systemd/system; mkdir softsense-retrain.service.d;"
+        f"printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/softsense {train}\\n'"
+        "> softsense-retrain.service.d/fit.conf; systemctl daemon-reload"
+    )
+    box.run("systemctl start softsense-retrain")
+    assert "Wrote /tmp/cod.onnx" in box.run("journalctl -u softsense-retrain")
+
+
+def test_the_previous_release_can_be_put_back(box):
+    previous = box.run("readlink /opt/softsense/previous")
+    box.run("/opt/softsense/previous/bin/softsense install")
+    assert in_service(box) == previous
+    box.wait_for_estimate(PLAIN_ESTIMATE + 10)
 
 
 def test_uninstalling_keeps_settings_and_data(box):
