@@ -115,7 +115,7 @@ def test_cycles_swallowed_by_a_dead_link_come_back_as_history(node, scada, mosqu
     assert all(a <= b for a, b in pairwise(filter(None, live)))
 
 
-def test_it_follows_the_primary_host(node, scada):
+def test_it_follows_the_primary_host(node, scada, caplog):
     with node('primary_host = "scada"') as agent:
         wait_until(lambda: "waiting for the primary host" in str(agent.outputs.problems()))
         assert scada.payloads == []
@@ -134,6 +134,7 @@ def test_it_follows_the_primary_host(node, scada):
         birth = scada.nth("NBIRTH", 3)
         wait_until(lambda: scada.has_every_cycle(1, birth.value("cycle")))
     assert birth.value("bdSeq") == death.value("bdSeq") + 1
+    assert "connection was lost" not in caplog.text
 
 
 def test_a_restart_keeps_bd_seq_and_what_is_owed_and_repeats_nothing(node, scada):

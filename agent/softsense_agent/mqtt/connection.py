@@ -42,6 +42,7 @@ class Connection:
         self._session = session
         self._durable = durable
         self._link: Link | None = None
+        self._leaving: Link | None = None
         self._window = WINDOW
         self._has_spoken_5 = False
         self._subscriptions: dict[str, tuple[int, list[Handler]]] = {}
@@ -68,10 +69,9 @@ class Connection:
             self._thread.join(GOODBYE_TIME + 0.2 if self._link else 0.1)
 
     def reconnect(self) -> None:
-        """Leave without a will, and connect again."""
+        """Leave without a will once the broker has answered what was sent, and connect again."""
         with self.lock:
-            if self._link:
-                self._link.client.disconnect()
+            self._leaving = self._link
         self.wake()
 
     def wake(self) -> None:
@@ -185,6 +185,9 @@ class Connection:
                     if not any(work.cancelled() for work in works):
                         link.client.ack(message.mid, message.qos)
                 flushed = link.flush()
+                # Closing with an answer unread would reset the link, and so set off the will.
+                if self._leaving is link and flushed and not link.unanswered:
+                    return
                 if self._stop_by is not None:
                     pause = min(pause, self._stop_by - time.monotonic())
                     if pause <= 0 or (flushed and not link.unanswered):
