@@ -12,6 +12,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 LIMIT = 0.05  # mg/L, like every figure below
 # It steers the low end of the 90% interval, so a model that is less sure doses more.
 AIM = 2 * LIMIT
+# A very wide interval stays at zero whatever the dose, and would drive it to the top.
+WIDEST_MARGIN = 0.1
 GAIN = 0.7  # dose added for each mg/L short, on each estimate
 LEAST_DOSE, MOST_DOSE = 0.3, 2.5
 
@@ -59,8 +61,9 @@ def parse(payload: bytes) -> Estimate | None:
         body = json.loads(payload)
         time, until = (datetime.fromisoformat(body[k]).timestamp() for k in ("time", "valid_until"))
         usable = body["quality"] in ("good", "uncertain") and body["unit"] == "mg/L"
-        if usable and math.isfinite(body["low"]):
-            return Estimate(time, until, body["low"], body["quality"] == "good")
+        if usable and math.isfinite(body["low"] + body["value"]):
+            low = max(body["low"], body["value"] - WIDEST_MARGIN)
+            return Estimate(time, until, low, body["quality"] == "good")
     except (ValueError, KeyError, TypeError):
         pass
     return None

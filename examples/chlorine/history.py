@@ -16,7 +16,8 @@ RELIABILITY = 0.99
 
 
 def write_history(path: Path, start: float, waters: list[Water], rng: np.random.Generator) -> None:
-    tank, dose = Tank(), 1.0
+    dose = 1.0
+    tank = Tank(waters[0], dose)
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(["time", *SIGNALS, "residual"])
@@ -32,7 +33,7 @@ def write_history(path: Path, start: float, waters: list[Water], rng: np.random.
 
 
 def residuals_at(dose: float, waters: list[Water]) -> list[float]:
-    tank = Tank()
+    tank = Tank(waters[0], dose)
     return [tank.step(water, dose) for water in waters]
 
 

@@ -77,7 +77,7 @@ class Loop:
     """The plant around the controller. Everything that it opens is closed by `stack`."""
 
     def __init__(self, stack: ExitStack, model: Path, start: float, fixed_dose: float) -> None:
-        self._clock, self._tank = SteppedClock(start), Tank()
+        self._clock = SteppedClock(start)
         self._controller = Controller(fixed_dose)
         self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         broker = stack.enter_context(EmbeddedBroker())
@@ -102,16 +102,16 @@ class Loop:
         self._agent, self._agent_is_up = stack.enter_context(ExitStack()), False
 
     def run(self, waters: list[Water], rng: np.random.Generator) -> Iterator[Moment]:
-        start = self._clock.time
+        start, tank = self._clock.time, Tank(waters[0], self._controller.dose)
         for row, water in enumerate(waters):
             dose, mode = self._controller.dose, self._controller.mode
-            residual = self._tank.step(water, dose)
+            residual = tank.step(water, dose)
             fault = fault_at(row, len(waters))
             for name, reading in zip(SIGNALS, read_probes(water, dose, rng), strict=True):
                 # `fail` serves any number in place of the simulator's own.
                 self._probes.fail(name, np.nan if fault in (name, "analyzers") else reading)
             self._advance(start + row * STEP, agent_up=fault != "agent")
-            result = grab_sample(self._tank, rng)
+            result = grab_sample(tank, rng)
             if row % SAMPLE_EVERY == 0 and self._agent_is_up:
                 self._report(result)
             self._controller.decide(self._clock.time)

@@ -24,7 +24,7 @@ HISTORY_DAYS = 60
 
 @click.command()
 @click.option("--days", type=click.IntRange(1, 365), default=14, show_default=True)
-@click.option("--seed", type=click.IntRange(0), default=0, help="Another seed, other weather.")
+@click.option("--seed", type=click.IntRange(0), default=5, help="Another seed, other weather.")
 @click.option(
     "--keep",
     type=click.Path(file_okay=False, path_type=Path),

@@ -67,8 +67,11 @@ def raw_water(days: float, rng: np.random.Generator) -> list[Water]:
 class Tank:
     """Stirred chambers in series, at a steady flow. Concentrations are in mg/L."""
 
-    def __init__(self) -> None:
-        self._chambers = [0.2] * CHAMBERS
+    def __init__(self, water: Water, dose: float) -> None:
+        """It starts settled on this water and dose."""
+        self._chambers = [0.0] * CHAMBERS
+        for _ in range(round(4 * CONTACT_TIME / STEP)):
+            self.step(water, dose)
 
     @property
     def residual(self) -> float:

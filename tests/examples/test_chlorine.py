@@ -15,7 +15,8 @@ FIXED = 1.0
 
 def message(now, **changes):
     times = {"time": format_time(now), "valid_until": format_time(now + 30)}
-    return json.dumps({**times, "low": 0.3, "unit": "mg/L", "quality": "good", **changes}).encode()
+    usual = {"value": 0.35, "low": 0.3, "unit": "mg/L", "quality": "good"}
+    return json.dumps({**times, **usual, **changes}).encode()
 
 
 @pytest.fixture
@@ -58,9 +59,16 @@ def test_an_uncertain_estimate_can_only_add_to_the_fixed_dose_and_no_more_than_t
     steering.hear(message(1010, quality="uncertain"))
     assert steering.decide(1010) == FIXED
     for now in range(1020, 2000, 10):
-        steering.hear(message(now, quality="uncertain", low=0.0))
+        steering.hear(message(now, quality="uncertain", value=0.02, low=0.0))
         steering.decide(now)
     assert steering.dose == MOST_DOSE
+
+
+@pytest.mark.parametrize("quality", ["good", "uncertain"])
+def test_an_interval_that_reaches_zero_does_not_wind_the_dose_up(steering, quality):
+    for now in range(1010, 2000, 10):
+        steering.hear(message(now, quality=quality, low=0.0))
+        assert steering.decide(now) <= FIXED
 
 
 def test_the_loop_holds_the_limit_and_falls_back_when_the_estimate_is_lost(tmp_path):
