@@ -28,6 +28,7 @@ TRACKERS = [
 _MAX_RESULTS = 1500
 _SETTLING_RESULTS = 2
 _EVIDENCE = 20.0
+_USUAL_ERRORS = 0.9
 _ERROR_QUANTILES = 40
 _LAST_RESULTS = 20
 _USUAL_GROWTH = 0.5  # twice the concentration, half as much error again
@@ -69,7 +70,7 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
     settling = sampled[_SETTLING_RESULTS] if len(sampled) > 4 * _SETTLING_RESULTS else 0
     errors, members = (each[settling:] for each in validation.errors(lab))
     floor = 1e-12 * float(np.mean(fitted.y**2)) + 1e-200
-    losses = np.maximum(np.mean(members**2, axis=0), floor)
+    losses = _losses(members, floor)
     weights = member_weights(losses, _EVIDENCE)
     blended = np.tensordot(members, weights, 2)
     estimates = validation.y[settling:] - blended
@@ -91,6 +92,16 @@ def calibrate(validation: Validation, fitted: Validation, lab: Lab) -> Correctio
             for row in sampled_rows(fitted.times, lab)[-_LAST_RESULTS:]
         ],
     )
+
+
+def _losses(members: Floats, floor: float) -> Floats:
+    """Mean squared errors, less the upsets that all members missed, which would hide the rest."""
+    plain = np.maximum(np.mean(members**2, axis=0), floor)
+    common = np.tensordot(members, member_weights(plain, _EVIDENCE), 2)
+    usual = np.quantile(np.abs(common), _USUAL_ERRORS)
+    excess = common - common.clip(-usual, usual)
+    losses: Floats = np.maximum(np.mean((members - excess[:, None, None]) ** 2, axis=0), floor)
+    return losses
 
 
 def _error_shape(estimates: Floats, errors: Floats, results: int, floor: float) -> ErrorShape:

@@ -63,7 +63,9 @@ class Corrected:
 
     def grams(self, version: int) -> Floats:
         """Return the products [blocks, columns, columns] of the blocks that a version may see."""
-        return self._grams[np.arange(BLOCKS) != version]
+        grams: Floats = self._grams[np.arange(BLOCKS) != version]
+        return grams
 
     def errors(self, slopes: Floats) -> Floats:
-        return self.table[:, -1] - self.table[:, :-1] @ slopes
+        errors: Floats = self.table[:, -1] - self.table[:, :-1] @ slopes
+        return errors

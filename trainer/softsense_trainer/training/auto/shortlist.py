@@ -6,7 +6,7 @@ from softsense_trainer.training.auto import lags
 from softsense_trainer.training.auto.folds import BLOCKS, SLOW, Corrected, fitted_rows
 from softsense_trainer.training.auto.ridge import relevance_slopes
 from softsense_trainer.training.auto.scales import Logarithmic
-from softsense_trainer.training.auto.views import Limiter, View
+from softsense_trainer.training.auto.views import SOFT, Limiter, View
 from softsense_trainer.training.examples import Examples
 
 MOST_INPUTS = 30
@@ -35,7 +35,7 @@ def shortlist(examples: Examples, named: bool) -> tuple[Examples, list[str]]:
 
 
 def _corrected(examples: Examples) -> tuple[View, Corrected]:
-    view = View.of(examples, Limiter.fit(examples, 3.0), lags.filter_bank(examples.features.edges))
+    view = View.of(examples, Limiter.fit(examples, SOFT), lags.filter_bank(examples.features.edges))
     y = Logarithmic.fit(examples.y).fitted(examples.y)
     return view, Corrected.of(examples, view.apply(examples.x), y, SLOW)
 

@@ -8,6 +8,7 @@ from softsense_agent.arrays import Floats, Ints
 from softsense_trainer.graph import Graph
 from softsense_trainer.training.examples import Examples
 
+SOFT, WIDE = 3.0, 10.0  # standard deviations at which the inputs level off
 _BULK = (0.02, 0.98)
 _LEAST_SCALE = 1 / 3  # of the signal's spread over all hours, which the lab's hours may not show
 
