@@ -52,7 +52,7 @@ PLAIN_WORDS = {
     Reason.TOO_MUCH_MISSING: "too many inputs are missing to estimate",
     Reason.WARMING_UP: "the filters have not yet seen enough history",
     Reason.LAB_OVERDUE: "lab results are long overdue",
-    Reason.LAB_DISAGREES: "the last lab result is far from the estimate and awaits a second one",
+    Reason.LAB_DISAGREES: "the last lab result was far from the estimate",
     Reason.MODEL_FAILED: "the model gave no usable number",
 }
 

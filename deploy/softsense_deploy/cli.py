@@ -84,6 +84,10 @@ class RootCommand(click.Group):
             raise click.ClickException(
                 f"this needs the [{extra}] extra. In the softsense folder, run: "
                 f'pip install ".[{extra}]"'
+                + (
+                    " (on an installed box: sudo softsense install --trainer)"
+                    * (extra == "trainer")
+                )
             ) from None
 
 

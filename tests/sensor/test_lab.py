@@ -113,6 +113,12 @@ def test_the_interval_adapts_to_the_labs_errors(bench, noise):
     assert 0.85 <= np.mean([each.low <= result <= each.high for each, result in pairs]) <= 0.95
 
 
+def test_a_model_that_has_become_useless_is_not_good_however_wide_its_interval(bench):
+    estimates = daily(bench(), [30.0, 70.0] * 20)
+    assert estimates[-1].low < 30 < 70 < estimates[-1].high
+    assert {each.reasons for each in estimates} == {("lab_disagrees",)}
+
+
 def test_overdue_results_make_the_estimate_uncertain_until_one_comes(bench):
     plant = bench()
     before = daily(plant, [52.0] * 8)[-1]

@@ -23,6 +23,7 @@ _LOSS_MEMORY = 30.0  # lab results
 _SLIP_RATIO = 4.0
 # In half-widths of the interval: one result alone pulls no further than this.
 _MAX_PULL = 2.5
+_USELESS = 4.0
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -45,6 +46,7 @@ class Belief(msgspec.Struct, frozen=True):
     uncorrected: tuple[float, ...] = ()
     suspect: Sample | None = None
     surprise: int = 0  # the sign of the last error, if it was a large one
+    disputed: bool = False  # whether that error was too large for the estimate to be good
 
 
 class Expected(NamedTuple):
@@ -61,11 +63,12 @@ class Learner:
         self._manifest = manifest
         self._correction = correction = manifest.correction
         self._unaided_weights = unaided_weights(np.array(correction.losses), correction.evidence)
+        self._first_half_width = half_width(correction.errors, ())
         self._delay = manifest.lab.delay
         self._usual = manifest.target.usual
 
     def start(self) -> Belief:
-        losses, width = np.array(self._correction.losses), half_width(self._correction.errors, ())
+        losses, width = np.array(self._correction.losses), self._first_half_width
         offsets = self._bank.start(len(losses))
         return Belief((offsets,), (None,), losses, self._correction.evidence, width)
 
@@ -87,12 +90,14 @@ class Learner:
         large = slipped or abs(error) > _MAX_PULL
         confirmed = direction == belief.surprise and (large or abs(error) > 1)
         if slipped and not confirmed:
-            return replace(belief, suspect=sample, surprise=direction)
+            return replace(belief, suspect=sample, surprise=direction, disputed=True)
         if confirmed and (suspect := belief.suspect) is not None:
             belief = self._absorb(belief, suspect, self.expect(belief, suspect), confirmed)
             expected = self.expect(belief, sample)
+        # The interval grows to hold any errors, so its first width is a yardstick too.
+        disputed = large or abs(error) * belief.half_width > _USELESS * self._first_half_width
         belief = self._absorb(belief, sample, expected, confirmed)
-        return replace(belief, suspect=None, surprise=direction if large else 0)
+        return replace(belief, suspect=None, surprise=direction if large else 0, disputed=disputed)
 
     def _looks_slipped(self, value: float, estimate: float, half_widths: float) -> bool:
         low, high = self._usual

@@ -135,7 +135,7 @@ class SoftSensor:
         for row, time in enumerate(moments):
             best, size = forecast.at(time, head_rows[row])
             failed = not math.isfinite(best + size)
-            conditions = Conditions(failed, warming[row], time > overdue_at, belief.surprise != 0)
+            conditions = Conditions(failed, warming[row], time > overdue_at, belief.disputed)
             row_codes = codes[row * width : (row + 1) * width]
             verdict, widening = self._judge.verdict(row_codes, strangeness[row], conditions)
             if math.isnan(widening):

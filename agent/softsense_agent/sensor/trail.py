@@ -42,7 +42,8 @@ class Trail(msgspec.Struct):
         """Interpolate linearly, holding the end rows. The trail must not be empty."""
         places = np.interp(times, self.times[: self.size], np.arange(self.size, dtype=float))
         before = places.astype(np.intp)
-        near, result = self.rows.take(before, axis=0), self.rows.take(before + 1, 0, mode="clip")
+        near = self.rows.take(before, axis=0)
+        result: Floats = self.rows.take(before + 1, axis=0, mode="clip")
         result -= near
         result *= (places - before)[..., None]
         result += near
