@@ -1,0 +1,130 @@
+"""How near `auto` comes to the truth on real plants, beside the peers.
+
+A case is a folder with history.csv, signals.csv, lab.csv, truth.csv and case.toml; peers.tsv
+beside the folders holds each peer's RMSE. docs/benchmarks/accuracy.md gives the method.
+"""
+
+import time
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import click
+import msgspec
+import numpy as np
+import pandas as pd
+
+from softsense_agent.durations import parse_duration
+from softsense_agent.sensor import Model
+from softsense_trainer.methods import MethodSettings
+from softsense_trainer.reading import ReadOptions, Table, read_lab_results, read_table
+from softsense_trainer.replay import replay
+from softsense_trainer.training import Trained, TrainOptions, train
+from softsense_trainer.training.calibration import head_weights
+
+SEARCHED_HEAD = "log-linear, searched delays"
+
+
+@dataclass(frozen=True)
+class Case:
+    history: Table
+    signals: Table
+    lab: pd.DataFrame
+    truth: pd.Series
+    options: TrainOptions
+
+    @classmethod
+    def read(cls, folder: Path) -> "Case":
+        spec = tomllib.loads((folder / "case.toml").read_text("utf-8"))
+        target, raw = spec["target"], ReadOptions(screen=False)
+        every, delay = (parse_duration(spec[key]) for key in ("lab_every", "lab_delay"))
+        return cls(
+            read_table([folder / "history.csv"]),
+            read_table([folder / "signals.csv"], raw),
+            read_lab_results(folder / "lab.csv", target, raw),
+            read_table([folder / "truth.csv"], raw).frame[target],
+            TrainOptions(target=target, lab_every=every, lab_delay=delay),
+        )
+
+    def fit(self, optimiser: str | None = None, seed: int = 0) -> Trained:
+        settings = MethodSettings(optimiser=optimiser)
+        return train(
+            self.history, msgspec.structs.replace(self.options, settings=settings, seed=seed)
+        )
+
+    def run(self, trained: Trained, dead: str | None = None) -> dict[str, float]:
+        """Replay the whole period. A dead input is missing on every scored row."""
+        frame, truth = self.signals.frame.copy(), self.truth
+        if dead:
+            frame.loc[truth.index[0] :, dead] = np.nan
+        replayed = replay(Model(trained.data), replace(self.signals, frame=frame), self.lab)
+        found = replayed.estimates.reindex(truth.index)
+        held = self.lab.set_index("reported")["value"].reindex(truth.index, method="ffill")
+        return {
+            "ratio": rms(found["value"].fillna(held) - truth) / rms(held - truth),
+            "in interval": truth.between(found["low"], found["high"]).mean(),
+            "estimated": found["value"].notna().mean(),
+            "good": found["quality"].eq("good").mean(),
+        }
+
+
+def rms(errors: pd.Series) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def against_peers(case: Case, peers: pd.Series, best_recipe: str) -> dict[str, float]:
+    began = time.process_time()
+    trained = case.fit()
+    seconds = time.process_time() - began
+    found = case.run(trained)
+    dead = pd.DataFrame([case.run(trained, each.name) for each in trained.manifest.inputs])
+    return {
+        "auto": found.pop("ratio"),
+        best_recipe: peers[best_recipe],
+        "best of all": peers.min(),
+        "dead: median": dead["ratio"].median(),
+        "dead: worst": dead["ratio"].max(),
+        "dead: in interval": dead["in interval"].mean(),
+        **found,
+        "train CPU s": seconds,
+    }
+
+
+def against_random(case: Case, seeds: int) -> dict[str, float]:
+    rows = []
+    for seed in range(seeds):
+        row = {}
+        for optimiser in ("de", "random"):
+            trained = case.fit(optimiser, seed)
+            manifest = trained.manifest
+            head = manifest.heads.index(SEARCHED_HEAD)
+            losses = np.min(manifest.correction.losses, axis=1)
+            row[f"auto, {optimiser}"] = case.run(trained)["ratio"]
+            row[f"member, {optimiser}"] = np.sqrt(losses[head] / losses[0])
+            row[f"weight, {optimiser}"] = head_weights(manifest.correction)[head]
+        rows.append(row)
+    return pd.DataFrame(rows).mean().sort_index().to_dict()
+
+
+@click.command()
+@click.argument("cases", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--search", type=int, metavar="SEEDS", help="Compare the search with random search.")
+def main(cases: Path, search: int | None) -> None:
+    peers = pd.read_csv(cases / "peers.tsv", sep="\t", index_col=0)
+    peers /= peers.loc["hold"]
+    best_recipe = str(np.log(peers).mean(axis=1).idxmin())
+    rows = {}
+    for name in peers:
+        case = Case.read(cases / name)
+        rows[name] = (
+            against_random(case, search)
+            if search
+            else against_peers(case, peers[name], best_recipe)
+        )
+    table = pd.DataFrame(rows).T
+    table.loc["geometric mean"] = np.exp(np.log(table).mean())
+    click.echo(table.to_string(float_format="%.3f"))
+
+
+if __name__ == "__main__":
+    main()

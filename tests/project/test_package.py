@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from softsense_deploy.cli import COMMANDS
+from tests.support.commands import ROOT
+
+HEAVY = ["numpy", "pandas", "scipy", "onnx", "onnxruntime", "paho", "pymodbus", "rich"]
+
+
+def python(code, **keywords):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **keywords)
+
+
+def test_help_for_every_command_loads_nothing_heavy():
+    done = python(
+        "import sys; from softsense_deploy.cli import main\n"
+        f"for name in {list(COMMANDS)}: main([name, '--help'], standalone_mode=False)\n"
+        f"sys.exit(', '.join(set({HEAVY}) & set(sys.modules)) or 0)"
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count("Usage:") == len(COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("words", "absent", "extra"),
+    [
+        (["train", __file__, "--target", "y", "--out", "y.onnx"], "pandas", "trainer"),
+        (["demo"], "amqtt", "demo"),
+        (["demo"], "pandas", "demo"),
+    ],
+)
+def test_a_command_whose_extra_is_missing_says_what_to_install(tmp_path, words, absent, extra):
+    done = python(
+        f"import sys; sys.modules['{absent}'] = None\n"
+        f"from softsense_deploy.cli import main; main({words})",
+        cwd=tmp_path,
+    )
+    assert done.returncode == 1
+    assert f'pip install ".[{extra}]"' in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_the_demo_runs_from_a_wheel_built_from_the_git_url(tmp_path):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*pip, "--target", tmp_path / "site", f"git+{ROOT.as_uri()}"], check=True)
+    done = python(
+        "import softsense_deploy.cli as cli; print(cli.__file__)\n"
+        "cli.main(['demo', '--duration', '1s'])",
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith(str(tmp_path / "site"))
+    assert all(name in done.stdout for name in ("cod", "solids", "ammonia"))
