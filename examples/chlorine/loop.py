@@ -3,7 +3,7 @@
 import queue
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from softsense_agent.durations import HOUR
 from softsense_agent.messages import LabAnswerMessage, LabMessage
 from softsense_agent.mqtt.settings import MqttSettings
 from softsense_agent.runtime.agent import Agent
+from softsense_agent.runtime.background import in_background
 from softsense_agent.timestamps import format_time
 from softsense_agent.topics import ESTIMATE, LAB, topic
 from softsense_deploy.broker_client import BrokerClient
@@ -58,19 +59,6 @@ class SteppedClock(Clock):
 def fault_at(row: int, rows: int) -> str | None:
     quarter, into = divmod(row, rows // len(FAULTS))
     return FAULTS[quarter] if into < FAULT_STEPS else None
-
-
-@contextmanager
-def running_agent(configuration: Path, clock: Clock) -> Iterator[None]:
-    """What `softsense run` does, on a thread so that it can be given our clock."""
-    with Agent(prepare(configuration), clock) as agent:
-        thread = threading.Thread(target=agent.run)
-        thread.start()
-        try:
-            yield
-        finally:
-            agent.stop()
-            thread.join()
 
 
 class Loop:
@@ -122,7 +110,8 @@ class Loop:
             self._agent.close()
         self._clock.time = time
         if agent_up and not self._agent_is_up:
-            self._agent.enter_context(running_agent(self._configuration, self._clock))
+            agent = Agent(prepare(self._configuration), self._clock)
+            self._agent.enter_context(in_background(agent))
         self._agent_is_up = agent_up
         if agent_up:
             self._controller.hear(self._inbox.get(timeout=PATIENCE))

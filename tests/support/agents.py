@@ -11,6 +11,7 @@ import numpy as np
 from softsense_agent.clock import Clock
 from softsense_agent.config.setup import prepare
 from softsense_agent.runtime.agent import Agent
+from softsense_agent.runtime.background import in_background
 from softsense_deploy.simulator import Simulator
 from tests.support.commands import SOFTSENSE
 from tests.support.models import linear_model
@@ -76,14 +77,8 @@ class AgentProcess:
 @contextmanager
 def agent_thread(configuration, clock=None):
     """Yield an agent that runs in this process and has done its first cycle. Much cheaper."""
-    with Agent(prepare(configuration), clock or Clock()) as agent:
-        ready = threading.Event()
-        thread = threading.Thread(target=agent.run, args=(ready.set,))
-        thread.start()
-        try:
-            assert ready.wait(30)
-            yield agent
-            assert thread.is_alive(), "the cycle died"
-        finally:
-            agent.stop()
-            thread.join()
+    agent, ready = Agent(prepare(configuration), clock or Clock()), threading.Event()
+    with in_background(agent, ready.set) as thread:
+        assert ready.wait(30)
+        yield agent
+        assert thread.is_alive(), "the cycle died"

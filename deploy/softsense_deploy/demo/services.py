@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +14,7 @@ from softsense_agent.durations import HOUR, MINUTE
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.mqtt.settings import MqttSettings
 from softsense_agent.runtime.agent import Agent
+from softsense_agent.runtime.background import in_background
 from softsense_agent.sources.tcp_server import listen
 from softsense_deploy.broker_client import BrokerClient
 from softsense_deploy.demo.past import write_past
@@ -49,7 +49,7 @@ def start_services(plant: ExamplePlant, folder: Path, port: int) -> Iterator[Ser
             setup = _configure(folder, analyzers, broker.url, page)
             write_past(plant, setup)
         clock.anchor = time.time()
-        stack.enter_context(_running(Agent(setup, clock)))
+        stack.enter_context(in_background(Agent(setup, clock)))
         yield Services(clock, analyzers, client, broker.url, f"http://{page}/")
 
 
@@ -80,15 +80,3 @@ def _configure(folder: Path, analyzers: Simulator, broker_url: str, page: str) -
     path = folder / "agent.toml"
     path.write_text("\n".join(tables), encoding="utf-8")
     return prepare(path)
-
-
-@contextmanager
-def _running(agent: Agent) -> Iterator[None]:
-    with agent:
-        thread = threading.Thread(target=agent.run, name="cycle")
-        thread.start()
-        try:
-            yield
-        finally:
-            agent.stop()
-            thread.join()
