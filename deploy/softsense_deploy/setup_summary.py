@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from softsense_agent.config.matching import plain_name
 from softsense_agent.config.setup import Setup, signals_for
 from softsense_agent.config.tables import Config
 from softsense_agent.durations import format_duration
@@ -36,7 +37,8 @@ def _sensor(setup: Setup, name: str) -> Iterator[str]:
     settings, target = config.sensors[name], model.manifest.target
     where = f", on {topic(config.name, ESTIMATE, name)}" if config.mqtt else ""
     yield f"Sensor {name}: {_with_unit(target.name, target.unit)} by model {model.id}{where}"
-    for needed, signal in zip(model.manifest.inputs, signals_for(model, settings), strict=True):
+    signals = signals_for(model, settings, setup.units)
+    for needed, signal in zip(model.manifest.inputs, signals, strict=True):
         unit = setup.units[signal]
         line = f"  {_with_unit(needed.name, needed.unit)} from signal {_with_unit(signal, unit)}"
         yield line if bool(unit) == bool(needed.unit) else f"{line}; confirm that the units agree"
@@ -87,4 +89,4 @@ def _notes(setup: Setup) -> Iterator[str]:
 
 
 def _with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
+    return name if not unit or plain_name(name, unit) != plain_name(name) else f"{name} ({unit})"

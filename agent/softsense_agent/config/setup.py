@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from softsense_agent.config.loading import ConfigError, child_key, load_config
+from softsense_agent.config.matching import match_signals, plain_name
 from softsense_agent.config.tables import Config, SensorSettings
 from softsense_agent.config.units import units_differ
 from softsense_agent.errors import SoftsenseError, suggestion
@@ -50,9 +51,11 @@ def prepare(path: Path) -> Setup:
     return Setup(config, models, units, trusted_keys)
 
 
-def signals_for(model: Model, settings: SensorSettings) -> tuple[str, ...]:
+def signals_for(
+    model: Model, settings: SensorSettings, units: Mapping[str, str]
+) -> tuple[str, ...]:
     """Return the signal that feeds each input of the model, in the model's order."""
-    return tuple(settings.inputs.get(each.name, each.name) for each in model.manifest.inputs)
+    return tuple(match_signals(model.manifest.inputs, settings.inputs, units).values())
 
 
 def input_faults(
@@ -60,8 +63,15 @@ def input_faults(
 ) -> Iterator[str]:
     """Say which inputs of a model these signals cannot feed."""
     key = child_key("sensors", sensor)
-    for needed, signal in zip(model.manifest.inputs, signals_for(model, settings), strict=True):
-        if signal not in units:
+    signals = signals_for(model, settings, units)
+    for needed, signal in zip(model.manifest.inputs, signals, strict=True):
+        bare = plain_name(signal, needed.unit)
+        if signal not in units and bare != plain_name(signal) and units.get(bare) == "":
+            yield (
+                f"{key}: the model needs '{needed.name}', and the signal '{bare}' has no unit. "
+                f'If it is in {needed.unit}, give it unit = "{needed.unit}".'
+            )
+        elif signal not in units:
             yield (
                 f"{key}: the model needs '{needed.name}', and no signal is named '{signal}'. "
                 f"{suggestion(signal, units)} Add the signal, or map one under [{key}.inputs] "
@@ -79,12 +89,13 @@ def _mapping_faults(
     key: str, model: Model, settings: SensorSettings, units: Mapping[str, str]
 ) -> Iterator[str]:
     """A mapping that this model does not need may be meant for another, so only slips count."""
-    inputs = {each.name.casefold(): each.name for each in model.manifest.inputs}
+    inputs = model.manifest.inputs
     for name, signal in settings.inputs.items():
-        if name in inputs.values():
+        if any(each.name == name for each in inputs):
             continue
         place = child_key(f"{key}.inputs", name)
-        if meant := inputs.get(name.strip().casefold()):
+        alike = (e.name for e in inputs if plain_name(e.name, e.unit) == plain_name(name, e.unit))
+        if meant := next(alike, None):
             yield f"{place}: the model has no such input. Did you mean '{meant}'?"
         elif signal not in units:
             yield (

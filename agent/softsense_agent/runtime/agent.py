@@ -119,7 +119,8 @@ class Agent:
         self.journal.add_event(Event(self.clock.now(), kind, subject, text, by, why))
 
     def new_runner(self, sensor: str, model: Model) -> Runner:
-        return Runner(sensor, model, self.config.sensors[sensor], self.config.zone)
+        settings = self.config.sensors[sensor]
+        return Runner(sensor, model, settings, self.setup.units, self.config.zone)
 
     def put_in_service(self, runner: Runner) -> None:
         """Swap a sensor's model between two cycles. On the cycle's thread only."""

@@ -37,11 +37,16 @@ class Runner:
     """One thread at a time may use it: another one to warm it, and the cycle's from then on."""
 
     def __init__(
-        self, name: str, model: Model, settings: SensorSettings, zone: tzinfo | None
+        self,
+        name: str,
+        model: Model,
+        settings: SensorSettings,
+        units: Mapping[str, str],
+        zone: tzinfo | None,
     ) -> None:
         self.name = name
         self.model = model
-        self.signals = signals_for(model, settings)
+        self.signals = signals_for(model, settings, units)
         self.sensor = SoftSensor(model, float(settings.ramp), zone)
         self.estimate: Estimate | None = None
         # The last cycle that it has seen, and how many lab results it has seen since.

@@ -123,7 +123,7 @@ AnyOrder = Push | Promote | Rollback | Outcome | Describe | ReadModel | ReadResu
 class SensorDescription(msgspec.Struct, frozen=True):
     target: str
     unit: str
-    inputs: dict[str, str]  # the signal for each model input whose name differs from it
+    inputs: dict[str, str]  # as mapped in the configuration
     model: str
     version: int
     trained_until: float

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from softsense_agent.config.matching import match_signals
 from softsense_agent.config.units import units_differ
 from softsense_agent.durations import DAY
 from softsense_agent.errors import SoftsenseError
@@ -126,11 +127,13 @@ def _recent(
 ) -> Recent:
     """Fetch what follows the history, at its step, with a row that ends at each lab sample."""
     mapped, units = described.sensors[sensor].inputs, described.signals
+    columns = input_limits(history, manifest)
+    # The model's own inputs keep the signals that they have in service.
+    matched = match_signals(columns, mapped, units) | match_signals(manifest.inputs, mapped, units)
     fed = {
         column: (signal, each.plausible)
-        for column, each in enumerate(input_limits(history, manifest))
-        if (signal := mapped.get(each.name, each.name)) in units
-        and not units_differ(each.unit, units[signal])
+        for column, each in enumerate(columns)
+        if (signal := matched[each.name]) in units and not units_differ(each.unit, units[signal])
     }
     signals = [signal for signal, _ in fed.values()]
     start = history.times.item(-1) - DAY  # more than any zone's offset
