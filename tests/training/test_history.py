@@ -4,7 +4,7 @@ import pytest
 
 from softsense_agent.durations import DAY, HOUR
 from softsense_agent.errors import SoftsenseError
-from softsense_trainer.reading import table_from_frame
+from softsense_trainer.reading import ReadOptions, read_table, table_from_frame
 from softsense_trainer.training import TrainOptions
 from softsense_trainer.training.history import build_history
 from softsense_trainer.training.limits import describe_inputs
@@ -112,3 +112,23 @@ def test_what_cannot_be_trained_says_why(frame, options, message):
 
 def test_the_shortest_history_allowed_trains():
     assert fit(PLANT[:20]).manifest.training.scores["model"].rows == 5
+
+
+@pytest.mark.parametrize(
+    ("minutes", "reading"),
+    [(15, {}), (60, {}), (60, {"row_step": 300.0}), (60, {"on_change": ("*",)})],
+)
+def test_an_analyzers_target_beside_faster_probes_counts_once_a_result(tmp_path, minutes, reading):
+    frame = PLANT.set_axis(pd.date_range("2024-01-01", periods=len(PLANT), freq="min", name="time"))
+    files = tmp_path / "probes.csv", tmp_path / "analyzer.csv"
+    frame.drop(columns="cod").to_csv(files[0])
+    frame[["cod"]][::minutes].to_csv(files[1])
+    history = build_history(read_table(files, ReadOptions(**reading)), TrainOptions(target="cod"))
+    assert history.results == pytest.approx(frame["cod"][::minutes].to_numpy())
+    assert history.lab.every == minutes * 60
+
+
+@pytest.mark.parametrize("limit", [{"minimum": np.nan}, {"maximum": np.nan}, {"maximum": np.inf}])
+def test_a_physical_limit_must_be_a_number(limit):
+    with pytest.raises(SoftsenseError, match="finite"):
+        TrainOptions(target="cod", **limit)

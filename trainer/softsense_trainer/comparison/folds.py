@@ -10,7 +10,6 @@ from softsense_agent.errors import SoftsenseError
 from softsense_trainer.reading import Table
 from softsense_trainer.training import TrainOptions
 from softsense_trainer.training.history import MIN_RESULTS, History, build_history
-from softsense_trainer.training.summary import when
 
 DEFAULT_FOLDS = 3
 _MIN_SCORED = 5  # lab results in a fold
@@ -38,7 +37,7 @@ def make_folds(
             folds.append(_fold(table, options, number, start, end))
         except SoftsenseError as error:
             skipped.append(
-                f"Fold {number}, from {when(whole, start)}, is skipped. Up to then, {error}"
+                f"Fold {number}, from {whole.when(start)}, is skipped. Up to then, {error}"
             )
     if not folds:
         raise SoftsenseError(f"no fold can be fitted. {skipped[-1]}")

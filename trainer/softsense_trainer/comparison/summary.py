@@ -7,7 +7,7 @@ from softsense_trainer.comparison.outcome import Comparison
 from softsense_trainer.comparison.records import spread
 from softsense_trainer.metrics import METRICS, format_metric, format_number
 from softsense_trainer.training.pipeline import HOLD, LAB_ONLY
-from softsense_trainer.training.summary import lab_facts, when
+from softsense_trainer.training.summary import lab_facts
 
 COST_COLUMNS = ["", "in the 90% interval", "evaluations a fit", "CPU s a fit"]
 
@@ -51,7 +51,7 @@ def facts(comparison: Comparison) -> list[str]:
     return [
         *lab_facts(history),
         f"{sum(fold.scored for fold in folds):,} of {len(history.results):,} results were scored, "
-        f"from {when(history, folds[0].start)} on, by models fitted only on earlier rows.",
+        f"from {history.when(folds[0].start)} on, by models fitted only on earlier rows.",
         f"Folds: {len(folds)}. Seeds: {len(comparison.seeds)}. "
         "± is the standard deviation over the seeds.",
     ]

@@ -31,12 +31,14 @@ def joined(parts: list[Part], notes: Notes, options: ReadOptions) -> Table:
     if lab_columns := [name for part in parts if part.lab for name in part.names]:
         text = f"lab results, which stay at their sampling times: {listed(lab_columns, 4)}"
         Origin("", notes).note(text)
+    frame, logged_at = on_one_timeline(parts, options)
     return Table(
-        on_one_timeline(parts, options),
+        frame,
         zoned=parts[0].zoned,
         units={name: unit for part in parts for name, unit in part.units.items()},
         lab_columns=tuple(lab_columns),
         reported=_reported(parts),
+        logged_at=logged_at,
         notes=notes,
     )
 

@@ -1,6 +1,6 @@
 """The tidy table that every command works from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ class Table:
     """Columns from a separate lab table. They have values at their sampling times only."""
     reported: "pd.Series[pd.Timestamp] | None" = None
     """When results became known, by sampling time, if a file says."""
+    logged_at: dict[str, pd.Index] = field(default_factory=dict)
+    """For columns of joined tables: their own times, from which they may be carried to others."""
     notes: Notes = field(default_factory=Notes)
 
     @property
@@ -32,3 +34,12 @@ class Table:
     def column(self, name: str) -> str:
         """Return the column that a user means by `name`, or raise with the nearest."""
         return find_name(name, list(self.frame.columns))
+
+    def as_logged(self, name: str) -> "Table":
+        """Return the table with column `name` at its own times only."""
+        if name not in self.logged_at:
+            return self
+        own = self.frame[name].where(self.frame.index.isin(self.logged_at[name]))
+        frame = self.frame.copy(deep=False)
+        frame[name] = own
+        return replace(self, frame=frame)

@@ -26,8 +26,13 @@ def is_on_change(name: str, patterns: Iterable[str]) -> bool:
     return any(name == each or fnmatch.fnmatchcase(name, each) for each in map(folded, patterns))
 
 
-def on_one_timeline(parts: list[Part], options: ReadOptions) -> pd.DataFrame:
-    """Return a row for every time of every part, or for every `row_step` that holds one."""
+def on_one_timeline(
+    parts: list[Part], options: ReadOptions
+) -> tuple[pd.DataFrame, dict[str, pd.Index]]:
+    """Return a row for every time of every part, or for every `row_step` that holds one.
+
+    Also returns the own times of each column that may have been carried to other rows.
+    """
     names = [name for part in parts for name in part.names]
     for pattern in options.on_change:
         if not any(is_on_change(name, [pattern]) for name in names):
@@ -39,7 +44,7 @@ def on_one_timeline(parts: list[Part], options: ReadOptions) -> pd.DataFrame:
         parts = [part if part.lab else _thinned(part, step) for part in parts]
         holds = [hold and max(hold, step) for hold in holds]
     if len(parts) == 1 and not options.on_change:
-        return parts[0].values
+        return parts[0].values, {}
     times = _union(parts)
     check_limit(
         "the joined table",
@@ -53,7 +58,8 @@ def on_one_timeline(parts: list[Part], options: ReadOptions) -> pd.DataFrame:
     for part, hold in zip(parts, holds, strict=True):
         columns |= _carried(part, times, hold, lab_only, options)
         _note_no_overlap(part, parts)
-    return pd.DataFrame(columns, pd.DatetimeIndex(times, name="time"), copy=False)
+    logged_at = {name: part.values.index for part in parts if not part.lab for name in part.names}
+    return pd.DataFrame(columns, pd.DatetimeIndex(times, name="time"), copy=False), logged_at
 
 
 def _thinned(part: Part, step: float) -> Part:

@@ -10,7 +10,7 @@ from softsense_trainer.report import figures
 from softsense_trainer.report.chart import Chart
 from softsense_trainer.report.page import render
 from softsense_trainer.training.pipeline import HOLD
-from softsense_trainer.training.summary import SCORE_COLUMNS, when
+from softsense_trainer.training.summary import SCORE_COLUMNS
 
 _LONGEST_BAR = 2.5  # times the error of holding: a wild method must not flatten the others
 
@@ -39,7 +39,7 @@ def comparison_report(comparison: Comparison, table: Table) -> str:
         hold=hold,
         full_bar=min(worst, _LONGEST_BAR * hold.rmse or worst) or 1.0,
         whole_history=figures.whole_history(history, periods, caption),
-        periods=[(when(history, start), when(history, end)) for start, end in periods],
+        periods=[(history.when(start), history.when(end)) for start, end in periods],
         portraits=[_portrait(comparison, each) for each in comparison.methods],
         reading_notes=table.notes,
     )

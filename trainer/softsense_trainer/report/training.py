@@ -1,7 +1,6 @@
 """The report on one trained model."""
 
 import json
-from functools import partial
 
 import numpy as np
 
@@ -35,7 +34,7 @@ def training_report(trained: Trained, table: Table) -> str:
         model_id=Model(trained.data).id,
         summary=summary,
         figures=figures,
-        when=partial(summary.when, history),
+        when=history.when,
         model=manifest.training.scores[MODEL],
         lab_only=manifest.training.scores[LAB_ONLY],
         hold=manifest.training.scores[HOLD],
@@ -69,7 +68,7 @@ def _largest_errors(trained: Trained) -> list[list[str]]:
     numbers = np.column_stack([unseen.measured, unseen.estimated, unseen.held])
     worst = np.argsort(-np.abs(unseen.measured - unseen.estimated))[:_LARGEST_ERRORS]
     return [
-        [summary.when(trained.history, unseen.times[row]), *map(format_number, numbers[row])]
+        [trained.history.when(unseen.times[row]), *map(format_number, numbers[row])]
         for row in np.sort(worst)
     ]
 

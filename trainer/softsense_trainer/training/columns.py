@@ -52,7 +52,7 @@ def choose_inputs(
 
 def _useless(column: "pd.Series[float]") -> str | None:
     if column.count() < _MIN_VALUES:
-        return f"it has only {column.count()} values in the rows to fit"
+        return f"it has {column.count() or 'no'} values before the rows that are kept for scoring"
     return "it never changes in the rows to fit" if column.min() == column.max() else None
 
 

@@ -10,6 +10,7 @@ from softsense_agent.durations import DAY, HOUR, MINUTE, format_duration
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor.lab_book import LAB_HORIZON
 from softsense_agent.sensor.manifest import Lab, RowKind
+from softsense_agent.timestamps import format_time
 from softsense_trainer.reading import Table
 from softsense_trainer.signals import signal_values, to_seconds
 from softsense_trainer.training.columns import choose_inputs
@@ -81,6 +82,13 @@ class History:
         """For a table that had no times."""
         return 1 + (time - self.times.item(0)) / self.step
 
+    def when(self, time: float) -> str:
+        """Name a row as the user's file does: by its time, or by its number if it has none."""
+        if not self.timed:
+            return f"row {self.row_number(time):.0f}"
+        text = format_time(time)[:16].replace("T", " ")
+        return text if self.plant_time else f"{text} UTC"
+
     def with_columns(self, names: list[str]) -> "History":
         kept = [[column.name for column in self.columns].index(name) for name in names]
         if kept == list(range(len(self.columns))):
@@ -97,6 +105,7 @@ class History:
 
 def build_history(table: Table, options: TrainOptions) -> History:
     target = table.column(options.target)
+    table = table.as_logged(target)  # a value carried to later rows is no new result
     seconds = table.seconds
     labelled = np.flatnonzero(table.frame[target].notna())
     _require_results(len(labelled), f"'{target}' has")

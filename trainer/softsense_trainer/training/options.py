@@ -1,5 +1,7 @@
 """What a user can say about a training. A model's manifest stores it as its recipe."""
 
+import math
+
 import msgspec
 
 from softsense_agent.errors import SoftsenseError
@@ -36,5 +38,7 @@ class TrainOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True
             raise SoftsenseError("--lab-every must be longer than zero.")
         if min(self.lab_delay or 0.0, self.composite) < 0:
             raise SoftsenseError("--lab-delay and --composite cannot be negative.")
+        if not all(math.isfinite(limit or 0.0) for limit in (self.minimum, self.maximum)):
+            raise SoftsenseError("--minimum and --maximum must be finite numbers.")
         if self.minimum is not None and self.maximum is not None and self.minimum >= self.maximum:
             raise SoftsenseError("--minimum must be below --maximum.")

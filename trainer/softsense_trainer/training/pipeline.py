@@ -16,6 +16,7 @@ from softsense_trainer.training.archive import with_history
 from softsense_trainer.training.assembly import make_manifest
 from softsense_trainer.training.auto import fit_auto
 from softsense_trainer.training.baselines import fit_lab_only, fit_linear
+from softsense_trainer.training.cautions import cautions
 from softsense_trainer.training.evaluation import Evaluation, evaluate
 from softsense_trainer.training.examples import current_readings, make_examples
 from softsense_trainer.training.export import export_model
@@ -74,7 +75,8 @@ def train_history(
     data = export_model(final.heads, manifest, final.examples.x)
     if options.keep_history:
         data = with_history(data, history)
-    return Trained(data, manifest, history, final, unseen[MODEL], [*history.notes, *final.notes])
+    notes = [*cautions(history, manifest), *history.notes, *final.notes]
+    return Trained(data, manifest, history, final, unseen[MODEL], notes)
 
 
 def fit_history(history: History, options: TrainOptions, progress: Progress | None = None) -> Fit:

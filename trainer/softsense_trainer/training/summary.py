@@ -61,20 +61,12 @@ def lab_facts(history: History) -> list[str]:
 def outlier_lines(trained: Trained) -> list[str]:
     outliers = trained.fit.outliers
     lines = [
-        f"Dropped {when(trained.history, time)}: {column} is {value:g}."
+        f"Dropped {trained.history.when(time)}: {column} is {value:g}."
         for time, column, value in outliers[:_LISTED_OUTLIERS]
     ]
     if more := len(outliers) - len(lines):
         lines.append(f"The report lists {more:,} more outliers.")
     return lines
-
-
-def when(history: History, time: float) -> str:
-    """Name a row as the user's file does: by its time, or by its number if it has none."""
-    if not history.timed:
-        return f"row {history.row_number(time):.0f}"
-    text = format_time(time)[:16].replace("T", " ")
-    return text if history.plant_time else f"{text} UTC"
 
 
 def score_rows(trained: Trained) -> list[list[str]]:
