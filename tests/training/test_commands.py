@@ -81,3 +81,9 @@ def test_a_graph_that_differs_from_the_fitted_network_is_not_exported():
     object.__setattr__(wrong, "add_to_graph", right.add_to_graph)
     with pytest.raises(SoftsenseError, match="no model was written"):
         export_model(wrong, trained.manifest, x)
+
+
+def test_replay_says_why_estimates_are_not_good(folder):
+    printed = softsense("replay", "cod.onnx", "signals.csv", "--out", "x.csv", cwd=folder).stdout
+    assert "lab_overdue: " in printed
+    assert "No lab result corrected" in printed

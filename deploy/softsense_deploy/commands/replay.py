@@ -1,7 +1,7 @@
 """`softsense replay`."""
 
 from collections import Counter
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from softsense_trainer.replay import Replayed
 
 _LISTED_RESULTS = 10
+_LISTED_REASONS = 5
 
 
 @click.command("replay")
@@ -37,21 +38,15 @@ def command(
 ) -> None:
     """Run a model over files, as the agent would have live: no row sees its future."""
     from softsense_agent.sensor import load_model
-    from softsense_trainer.reading import read_lab_results, read_table, write_csv
-    from softsense_trainer.reading.zones import find_zone
-    from softsense_trainer.replay import replay
+    from softsense_trainer.reading import read_table, write_csv
+    from softsense_trainer.replay import read_and_replay
 
     check_output(out, [model_file, *files, *([lab] if lab else [])])
     model = load_model(model_file)
-    reading = replace(reading, screen=False)
-    table = read_table(files, reading)
-    results = read_lab_results(lab, model.manifest.target.name, reading) if lab else None
-    zone = find_zone(reading.timezone) if reading.timezone else None
-    replayed = replay(model, table, results, ramp=ramp, zone=zone)
+    replayed = read_and_replay(model, partial(read_table, files), lab, reading, ramp)
     estimates = replayed.estimates if reasons else replayed.estimates.drop(columns="reasons")
-    write_csv(estimates, out, zoned=table.zoned)
-    lab_notes = [] if results is None else results.attrs["notes"]
-    for line in [*table.notes.summary(), *lab_notes, *_outcome(replayed)]:
+    write_csv(estimates, out, zoned=replayed.zoned)
+    for line in [*replayed.notes, *_outcome(replayed)]:
         click.echo(line)
     click.echo(f"Wrote {len(estimates):,} estimates to {out}.")
 
@@ -61,8 +56,13 @@ def _outcome(replayed: "Replayed") -> list[str]:
 
     qualities = replayed.estimates["quality"].value_counts(normalize=True)
     lines = ["Quality: " + ", ".join(f"{share:.1%} {name}" for name, share in qualities.items())]
+    reasons = Counter(replayed.estimates["reasons"].tolist())
+    del reasons[""]
+    lines += [f"  {why}: {n:,} of the rows" for why, n in reasons.most_common(_LISTED_REASONS)]
     if outcomes := Counter(answer.outcome for _, answer in replayed.answers):
         lines.append("Lab results: " + ", ".join(f"{n} {name}" for name, n in outcomes.items()))
+    else:
+        lines.append("No lab result corrected these estimates (--lab).")
     lines += [
         f"  {format_time(result.time)[:16]} {answer.outcome}: {answer.detail}."
         for result, answer in replayed.answers

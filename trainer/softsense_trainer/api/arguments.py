@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -20,6 +20,7 @@ from softsense_trainer.training import TrainOptions
 
 File = str | os.PathLike[str]
 Data = pd.DataFrame | File | Sequence[File]
+Results: TypeAlias = "pd.DataFrame | pd.Series[float] | File"
 Options = TypeVar("Options")
 
 _DURATIONS = {"lab_every", "lab_delay", "composite", "row_step"}
@@ -42,6 +43,16 @@ def load(data: Data, reading: ReadOptions) -> Table:
     if not all(isinstance(file, str | os.PathLike) for file in files):
         raise SoftsenseError("the data must be one DataFrame, a path or a list of paths.")
     return read_table([Path(file).expanduser() for file in files], reading)
+
+
+def lab_source(lab: "Results | None") -> Path | pd.DataFrame | None:
+    if lab is None or isinstance(lab, pd.DataFrame):
+        return lab
+    if isinstance(lab, pd.Series):
+        return lab.to_frame("value" if lab.name is None else lab.name)
+    if not isinstance(lab, str | os.PathLike):
+        raise SoftsenseError("the lab results must be one DataFrame, a Series or a path.")
+    return Path(lab).expanduser()
 
 
 def split_options(

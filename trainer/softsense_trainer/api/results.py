@@ -2,19 +2,19 @@
 
 import html
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import pandas as pd
 
 from softsense_agent.sensor import Model
-from softsense_trainer.api.arguments import Data, File, load
+from softsense_trainer.api.arguments import Data, Results, lab_source, load
 from softsense_trainer.comparison import Comparison, records
 from softsense_trainer.comparison import summary as comparison_summary
-from softsense_trainer.reading import ReadOptions, Table, read_lab_results
-from softsense_trainer.reading.zones import find_zone
-from softsense_trainer.replay import replay
+from softsense_trainer.reading import ReadOptions, Table
+from softsense_trainer.replay import read_and_replay
 from softsense_trainer.report import comparison_report, training_report, write_report
 from softsense_trainer.training import Trained, summary
 
@@ -82,16 +82,13 @@ class Fitted(_Reported):
         columns = ("measured", "estimated", "low", "high", "held")
         times = self.table.frame.index[self.table.seconds.searchsorted(unseen.times)]
         frame = pd.DataFrame({name: getattr(unseen, name) for name in columns}, index=times)
-        return _zoned(frame, self.table)
+        return _zoned(frame, self.table.zoned)
 
-    def estimate(self, data: Data, lab: pd.DataFrame | File | None = None) -> pd.DataFrame:
+    def estimate(self, data: Data, lab: "Results | None" = None) -> pd.DataFrame:
         """Run the model over rows of signals and their lab results, as the agent would."""
-        reading = replace(self.reading, screen=False)
-        table, target = load(data, reading), self.trained.history.target
-        source = lab if lab is None or isinstance(lab, pd.DataFrame) else Path(lab)
-        results = None if source is None else read_lab_results(source, target, reading)
-        zone = find_zone(reading.timezone) if reading.timezone else None
-        return _zoned(replay(Model(self.trained.data), table, results, zone=zone).estimates, table)
+        model = Model(self.trained.data)
+        replayed = read_and_replay(model, partial(load, data), lab_source(lab), self.reading)
+        return _zoned(replayed.estimates, replayed.zoned)
 
     def _report(self) -> str:
         return training_report(self.trained, self.table)
@@ -126,5 +123,5 @@ class Compared(_Reported):
         return comparison_report(self.comparison, self.table)
 
 
-def _zoned(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
-    return frame.tz_localize("UTC") if table.zoned else frame
+def _zoned(frame: pd.DataFrame, zoned: bool) -> pd.DataFrame:
+    return frame.tz_localize("UTC") if zoned else frame

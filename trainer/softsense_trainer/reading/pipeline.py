@@ -63,8 +63,8 @@ def read_lab_results(
     """Return the columns time, reported and value, in file order.
 
     A repeated time is a correction or, with no value, a withdrawal. `attrs["zoned"]` says
-    whether the times are UTC, and `attrs["notes"]` lists what was set aside. A file that has
-    no results yet has no "zoned".
+    whether the times are UTC, `attrs["unit"]` is the target's and `attrs["notes"]` lists what was
+    set aside. A file that has no results yet has only "notes".
     """
     origin = Origin(_FRAME if isinstance(source, pd.DataFrame) else source.name, Notes())
     try:
@@ -90,7 +90,8 @@ def read_lab_results(
     other_results = part.values.drop(columns=name).notna().any(axis="columns").to_numpy()
     withdrawn = results["time"].duplicated() & ~other_results
     results = results[results["value"].notna() | withdrawn].reset_index(drop=True)
-    results.attrs = {"zoned": part.zoned, "notes": origin.notes.summary()}
+    unit = part.units.get(name, "")
+    results.attrs = {"zoned": part.zoned, "unit": unit, "notes": origin.notes.summary()}
     return results
 
 

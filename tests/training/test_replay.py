@@ -1,0 +1,59 @@
+from functools import partial
+
+import pandas as pd
+import pytest
+
+import softsense_trainer
+from softsense_agent.errors import SoftsenseError
+from softsense_agent.sensor import Model
+from softsense_trainer.reading import ReadOptions, table_from_frame
+from softsense_trainer.replay import read_and_replay
+from tests.training.plants import fit, hourly_plant, sampled
+
+PLANT = sampled(hourly_plant(30))
+LAB = PLANT[["cod"]].dropna()
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Trained on times with a zone, and samples from all hours."""
+    return Model(fit(PLANT.tz_localize("UTC"), unit="mg/L").data)
+
+
+def replayed(model, signals, lab=None, **reading):
+    return read_and_replay(model, partial(table_from_frame, signals), lab, ReadOptions(**reading))
+
+
+def test_lab_results_in_another_unit_are_refused(model):
+    replayed(model, PLANT, LAB.rename(columns={"cod": "cod (g/m3)"}), timezone="UTC")
+    with pytest.raises(SoftsenseError, match="is in g/L, but the model was trained on mg/L"):
+        replayed(model, PLANT, LAB.rename(columns={"cod": "cod (g/L)"}), timezone="UTC")
+
+
+def test_the_time_of_day_is_never_taken_from_another_clock_than_in_training(model):
+    with pytest.raises(SoftsenseError, match="--timezone"):
+        replayed(model, PLANT)
+    local = PLANT.set_axis(PLANT.index + pd.Timedelta("8h"))
+    pd.testing.assert_frame_equal(
+        replayed(model, local, timezone="+08:00").estimates,
+        replayed(model, PLANT.tz_localize("UTC")).estimates,
+    )
+
+
+def test_rows_with_no_times_run_at_the_models_step_and_take_results_by_row():
+    timed = PLANT.set_axis(pd.date_range("2000-01-01", periods=len(PLANT), freq="h", name="time"))
+    model, untimed = Model(fit(timed, method="rbf").data), PLANT.reset_index(drop=True)
+    by_row, by_time = replayed(model, untimed, untimed), replayed(model, timed, timed)
+    assert len(by_row.answers) == len(LAB)
+    pd.testing.assert_frame_equal(by_row.estimates, by_time.estimates, check_freq=False)
+    for lab in (LAB, untimed[:100]):
+        with pytest.raises(SoftsenseError, match="as many rows"):
+            replayed(model, untimed, lab)
+
+
+def test_python_takes_lab_results_as_a_series_too_and_refuses_other_kinds():
+    fitted = softsense_trainer.fit(PLANT, "cod", method="rbf")
+    for series in (LAB["cod"], LAB["cod"].rename(None)):
+        pd.testing.assert_frame_equal(fitted.estimate(PLANT, series), fitted.estimate(PLANT, LAB))
+    with pytest.raises(SoftsenseError, match="a Series or a path"):
+        fitted.estimate(PLANT, [50.0, 60.0])
