@@ -16,7 +16,7 @@ def write_past(plant: ExamplePlant, setup: Setup) -> None:
     """Journal what the agent would have, had it run from the end of training until now."""
     config = setup.config
     runners = {
-        name: Runner(name, model, config.sensors[name], config.zone)
+        name: Runner(name, model, config.sensors[name], setup.units, config.zone)
         for name, model in setup.models.items()
     }
     labels = {name: SensorLabel(UNIT, model.id) for name, model in setup.models.items()}
