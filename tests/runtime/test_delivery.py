@@ -208,6 +208,17 @@ def test_the_least_configuration_works_with_a_broker_that_lacks_mqtt_5(tmp_path,
         assert agent.delivery.status().protocol == "3.1.1"
 
 
+def test_a_broker_that_is_replaced_by_one_without_mqtt_5_is_found_again(tmp_path, plant, mosquitto):
+    from softsense_deploy.embedded_broker import EmbeddedBroker
+
+    path = write_configuration(tmp_path, plant, mosquitto.url, mqtt='timeout = "1s"')
+    with agent_thread(path) as agent:
+        wait_until(lambda: agent.delivery.status().protocol == "5")
+        mosquitto.stop()
+        with EmbeddedBroker(mosquitto.port):
+            wait_until(lambda: agent.delivery.status().protocol == "3.1.1")
+
+
 def test_a_signal_can_come_from_a_topic(tmp_path, plant, broker, listener):
     table = '[mqtt_signals]\nflow = { topic = "plc/flow", max_age = "1h" }'
     with agent_thread(write_configuration(tmp_path, plant, broker.url, sensor=table)):

@@ -158,6 +158,8 @@ class Connection:
             self._exchange(link)
             politely = True
         finally:
+            # After a failed login, another kind of broker may be at this address.
+            self._has_spoken_5 = version == "5" and link.accepted
             with self.lock:
                 link.close(politely)
                 if self._link:
@@ -221,9 +223,9 @@ class Connection:
             self._window = link.window  # paho takes a new window only before it connects
             link.close(politely=True)
             raise LinkError(f"it takes only {link.window} messages at a time; connecting again")
-        log.info("Connected to %s with MQTT %s", self._settings.url, link.version)
+        url = self._settings.url
+        log.info("Connected to %s as %s, with MQTT %s", url, self._client_id, link.version)
         self._link, self.problem = link, None
-        self._has_spoken_5 = link.version == "5"
         for topic, (qos, _) in self._subscriptions.items():
             link.subscribe(topic, qos)
         self._session.connected()

@@ -61,8 +61,8 @@ class Service:
     def _ready(self) -> None:
         if agent := self._agent:
             summary = (
-                f"{agent.config.name} is running: {len(agent.setup.units)} signals and "
-                f"{len(agent.stations)} sensors every {format_duration(agent.config.period)}"
+                f"{agent.config.name} is running every {format_duration(agent.config.period)}; "
+                f"signals: {len(agent.setup.units)}, sensors: {len(agent.stations)}"
             )
             log.info("%s", summary)
             notify("READY=1", f"STATUS={summary}")
