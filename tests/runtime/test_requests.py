@@ -49,6 +49,14 @@ def test_a_result_can_be_repeated_corrected_and_withdrawn(configuration, listene
     assert standing(records) == []
 
 
+def test_the_time_in_an_answer_names_the_same_sample(configuration, listener):
+    with agent_thread(configuration):
+        finely = first_sample_time(listener).replace("Z", "789Z")
+        shown = ask(listener, {"time": finely, "value": 860})["time"]
+        assert ask(listener, {"time": shown, "value": 86})["outcome"] == "corrected"
+        assert ask(listener, {"time": finely, "value": None})["outcome"] == "withdrawn"
+
+
 def test_the_status_scores_the_sensor_against_holding_the_last_result(configuration, listener):
     with agent_thread(configuration):
         ask(listener, {"time": first_sample_time(listener), "value": 86})
@@ -96,6 +104,7 @@ def test_a_result_sent_while_the_agent_is_down_is_used_on_its_return(
     flags = "--broker", mosquitto.url, "--agent", "plant1", "--sensor", "cod", "--time", sampled
     complaint = softsense("lab", 86, *flags, "--timeout", "200ms", succeeds=False).stderr
     assert "the broker keeps the result" in complaint
+    assert f"again with --time '{sampled}'" in complaint  # a second "now" would count twice
     with agent_thread(configuration):
         assert listener.wait_for(LAB_ANSWER)["outcome"] == "used"
         assert "withdrawn" in softsense("lab", "--withdraw", *flags).stdout

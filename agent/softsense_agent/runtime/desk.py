@@ -101,7 +101,8 @@ class Desk:
         time = parse_time(message.time, self.zone)
         if not 0 <= time < _YEAR_3000:
             raise SoftsenseError(f"check the year of '{message.time}'.")
-        return LabResult(time, message.value)
+        # Kept as the answer shows it, so that a correction which quotes that time finds it.
+        return LabResult(parse_time(format_time(time), None), message.value)
 
     def _is_known(self, sensor: str, result: LabResult) -> bool:
         try:

@@ -64,7 +64,7 @@ def command(
         except NoAnswerError as error:
             raise SoftsenseError(
                 f"{error} If the agent is only down for a while, the broker keeps the result "
-                "for it. Sending it again does no harm."
+                f"for it. Sending it again with --time '{sampled}' does no harm."
             ) from None
     if not answer.accepted:
         raise SoftsenseError(f"{agent} refused the result: {answer.detail}")
