@@ -60,6 +60,17 @@ def test_it_explains_what_is_wrong(new_bus, table, tmp_path):
     assert "a manual's 40001 is holding 0" in lines[1]
 
 
+def test_no_value_is_not_blamed_on_the_byte_order(new_bus, table, tmp_path):
+    bus = new_bus()
+    bus.put(0, [0x7FC0, 0, 0x7F80, 0, 0x7FFF, 0xFFFF, 0x8000, 0x7FC3, 0x40E8])
+    signals = {f"f{n}": f'holding={n}, type="float32"' for n in (0, 2, 4)}
+    signals["marked"] = 'holding=6, type="int16", no_value=-32768'
+    code, lines = probe(write(tmp_path, table(bus, **signals)))
+    assert (code, [line for line in lines if "order" in line]) == (1, [])
+    _, lines = probe(write(tmp_path, table(bus, swapped='holding=7, type="float32"')))
+    assert 'order = "CDAB" gives 7.265596 <- plausible' in lines
+
+
 def test_it_reads_again_to_see_a_heartbeat(new_bus, table, tmp_path):
     bus = new_bus()
     bus.put(0, [5, 0])

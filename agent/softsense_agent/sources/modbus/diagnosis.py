@@ -1,5 +1,7 @@
 """What `softsense probe` shows of a Modbus signal: its registers, and other ways to read them."""
 
+import math
+
 from softsense_agent.quality import Quality, Reason
 from softsense_agent.sources.base import Reading
 from softsense_agent.sources.modbus.blocks import Block
@@ -27,9 +29,19 @@ def notes(device: Device, name: str, reading: Reading) -> list[str]:
     field = signal.field(device.table.order)
     data = _data(device, field)
     is_number = field.table not in BIT_TABLES and signal.bit is None
-    if data and is_number and _implausible(signal, field.decode(data), reading):
+    if data and is_number and _order_in_doubt(signal, field, data, reading):
         found += [_as_order(signal, field, order, data) for order in _orders(field)]
     return list(dict.fromkeys(found))
+
+
+def _order_in_doubt(signal: RegisterSettings, field: Field, data: bytes, reading: Reading) -> bool:
+    """A deliberate "no value" was read rightly, even if another order makes a number of it."""
+    number = field.decode(data)
+    # A NaN or infinity that is sent on purpose has no digits; one from a wrong order has some.
+    blank = max(data.count(0), data.count(0xFF)) >= len(data) - 2
+    if number in signal.markers() or (blank and not math.isfinite(number)):
+        return False
+    return _implausible(signal, number, reading)
 
 
 def _implausible(signal: RegisterSettings, number: float, reading: Reading) -> bool:
