@@ -2,7 +2,11 @@
 
 import json
 
+import msgspec
+
+from softsense_agent.messages import StatusMessage
 from softsense_agent.sensor.model import HISTORY_MARK, identify
+from softsense_agent.sources.base import LinkHealth
 from softsense_agent.updates.keys import write_key_pair
 from tests.support.brokers import Subscriber
 from tests.support.models import linear_model
@@ -45,6 +49,8 @@ def test_the_reason_for_a_refusal_is_printed_and_journalled(box, no_trial):
         assert "no earlier model" in box.order("rollback", "--sensor", "cod", succeeds=False)
         assert box.serves(84)
         assert all(any(reason in each.text for each in box.changes()) for reason in unfit)
+        for same in ("COD (mg/L)", "cod", "cod lab"):  # the last as `pull` may call it
+            box.push(model_giving(89, target=same), "--now")
         box.push(model_giving(90, target="DQO"), "--now", "--renamed")
         assert box.serves(90)
 
@@ -123,7 +129,10 @@ def test_each_agent_is_reported_on_and_silence_fails(box, plant, broker, tmp_pat
 
 
 def test_status_lists_models_scores_and_agents_that_are_gone(box, broker, no_trial):
+    link = LinkHealth("tcp://plc:502", False, None, 0, 1, "it does not answer")
+    deaf = msgspec.json.encode(StatusMessage(online=True, links=[link]))
     with Subscriber(broker.port) as listener:
+        listener.publish("softsense/deaf/status", deaf, retain=True)
         listener.publish("softsense/gone/status", {"online": False}, retain=True)
         listener.publish("softsense/junk/status", b"\xff", retain=True)
         with box.running():
@@ -135,6 +144,7 @@ def test_status_lists_models_scores_and_agents_that_are_gone(box, broker, no_tri
             said = invoke("status", "--broker", box.url)
             whole = json.loads(invoke("status", "--broker", box.url, "--agent", "plant1", "--json"))
     for part in (
+        "problem: tcp://plc:502: it does not answer",
         "gone: OFFLINE",
         "plant1: online",
         "backlog",

@@ -63,11 +63,12 @@ def site(box, original, monkeypatch):
 
 
 def test_a_changed_plant_gets_a_model_fitted_on_the_old_history_and_the_good_new_rows(
-    site, original
+    box, site, original
 ):
     readings = READINGS.copy()
     readings[600:660], readings[700, 0] = np.nan, 9999
-    with site(AFTER, readings) as box:
+    box.edit('"ph" =', '"pH" =')  # the model's input is ph
+    with site(AFTER, readings, units={"pH": "", "temp": ""}):
         assert "runs in shadow" in box.order("retrain", "--on-drift")
         assert "still in shadow" in box.order("retrain")
         pushed = (box.folder / f"state/models/cod/{box.status().shadow.model}.onnx").read_bytes()

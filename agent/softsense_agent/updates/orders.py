@@ -144,7 +144,7 @@ class Orders:
         with self._one_trial:
             run_trial(data)
         model, shelf = Model(data), keeper.shelf
-        check_target(model.manifest.target, keeper.target, change.renamed)
+        check_target(change.sensor, model.manifest.target, keeper.target, change.renamed)
         shelf.check_inputs(model)
         shelf.store.add(model.id, data, shelf.slots)
         return partial(keeper.admit, model, change.now)

@@ -156,3 +156,8 @@ class Page(msgspec.Struct, frozen=True):
 
     rows: bytes
     resume_at: float | None = None
+
+
+def spare_lab_column(sensor: str) -> str:
+    """What `pull` calls a sensor's lab results when its target's name is taken."""
+    return f"{sensor} lab"

@@ -16,11 +16,12 @@ from itertools import count
 
 import msgspec
 
+from softsense_agent.config.matching import plain_name
 from softsense_agent.config.units import units_differ
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor.manifest import Target
 from softsense_agent.sensor.model import MAX_MODEL_BYTES
-from softsense_agent.updates.protocol import AnyOrder, Change, Order, Push, Signed
+from softsense_agent.updates.protocol import AnyOrder, Change, Order, Push, Signed, spare_lab_column
 
 TICKET_LIFE = 300.0
 # Signed in front of each order, so that a signature made for anything else is never one of ours.
@@ -139,11 +140,12 @@ def add_piece(received: dict[bytes, bytearray], push: Push) -> bytes | None:
     return bytes(data)
 
 
-def check_target(offered: Target, served: Target, renamed: bool) -> None:
+def check_target(sensor: str, offered: Target, served: Target, renamed: bool) -> None:
     """Whoever reads a sensor's topic or register relies on its quantity and unit."""
     if units_differ(offered.unit, served.unit):
         raise RefusedError(f"the model estimates in {offered.unit}, the sensor in {served.unit}.")
-    if offered.name.casefold() != served.name.casefold() and not renamed:
+    known = plain_name(served.name, served.unit), plain_name(spare_lab_column(sensor))
+    if plain_name(offered.name, offered.unit) not in known and not renamed:
         raise RefusedError(
             f"the model estimates '{offered.name}', the sensor '{served.name}'. "
             "If that is one quantity under two names, add --renamed."

@@ -41,7 +41,10 @@ def describe(name: str, status: StatusMessage) -> Iterator[str]:
     yield f"{name}: {', '.join(facts)}"
     for sensor, state in status.sensors.items():
         yield from _sensor(sensor, state, status.online)
-    parts = [*status.links, status.delivery, status.journal]
+    for link in status.links:
+        if link.problem:
+            yield f"  problem: {link.name}: {link.problem}"
+    parts = [status.delivery, status.journal]
     for problem in (*(part.problem for part in parts if part), *status.outputs.values()):
         if problem:
             yield f"  problem: {problem}"

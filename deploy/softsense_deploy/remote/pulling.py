@@ -15,7 +15,7 @@ from softsense_agent.atomic import write_atomically
 from softsense_agent.durations import HOUR, MINUTE
 from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor.manifest import RowKind
-from softsense_agent.updates.protocol import Description, Result
+from softsense_agent.updates.protocol import Description, Result, spare_lab_column
 from softsense_deploy.remote.agent import RemoteAgent, check_sensor
 from softsense_deploy.remote.rows import FIRST_SIGNAL, PLANT_TIME, TIME, Wanted, fetch_pages
 
@@ -85,7 +85,7 @@ def pull(
     units, results = dict(described.signals), {}
     for name, sensor in described.sensors.items():
         if request.sensor in (None, name):
-            column = f"{name} lab" if sensor.target in units else sensor.target
+            column = spare_lab_column(name) if sensor.target in units else sensor.target
             units[column], results[column] = sensor.unit, agent.results(name, plan.start)
     frame = _table(rows, plan.wanted.signals, results, PLANT_TIME if request.plant_time else TIME)
     step = max(plan.wanted.step, described.period)
