@@ -132,3 +132,17 @@ def test_an_analyzers_target_beside_faster_probes_counts_once_a_result(tmp_path,
 def test_a_physical_limit_must_be_a_number(limit):
     with pytest.raises(SoftsenseError, match="finite"):
         TrainOptions(target="cod", **limit)
+
+
+@pytest.mark.parametrize(("glitch", "rows"), [(200.0, 1), (-200.0, 1), (50.0, 5)])
+def test_a_glitch_in_the_history_does_not_make_wild_readings_good(glitch, rows):
+    frame = sampled(PLANT)
+    frame.loc[frame.index[600 : 600 + rows], "oxygen"] = glitch
+    failing = PLANT.assign(oxygen=PLANT["oxygen"] + np.sign(glitch) * 6)[:48]
+    assert "good" not in set(estimates(fit(frame, method="rbf"), failing)["quality"])
+
+
+def test_results_from_when_no_signal_was_logged_are_counted():
+    frame = sampled(PLANT, every=12)
+    frame.loc[frame.index[:120], frame.columns != "cod"] = np.nan
+    assert "10 of the results" in history_of(frame).notes[-1]

@@ -133,7 +133,10 @@ def build_history(table: Table, options: TrainOptions) -> History:
 
     last_row = np.maximum(times.searchsorted(seconds[labelled], side="right") - 1, 0)
     age = seconds[labelled] - times[last_row]
-    labelled = labelled[(age >= 0) & (age <= 1.5 * step)]
+    covered = (age >= 0) & (age <= 1.5 * step)
+    if lost := np.count_nonzero(~covered):
+        notes.append(f"Left out, as no signal was logged at their time: {lost:,} of the results.")
+    labelled = labelled[covered]
     _require_results(len(labelled), f"the signals' period covers, of '{target}',")
     return History(
         times=times,

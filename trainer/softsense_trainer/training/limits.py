@@ -25,6 +25,8 @@ _NOVELTY_ROWS = 20_000
 _NOVELTY_MARGIN = 2.0
 _NOVELTY_SHRINKAGE = 0.1
 _USUAL = (0.01, 0.99)
+_RAREST = 0.005  # of the readings, at each end
+_GLITCH = 5.0  # widths of the others' range beyond it
 
 
 def describe_target(history: History, options: TrainOptions) -> Target:
@@ -67,7 +69,7 @@ def _describe(history: History, column: Column, values: Floats) -> Input:
         unit=column.unit,
         mean=float(values.mean()),
         scale=float(values.std()) or 1.0,
-        familiar=(low - _FAMILIAR * width, high + _FAMILIAR * width),
+        familiar=_familiar(values),
         plausible=(lowest, high + margin),
         spike=float(_SPIKE[history.rows] * jump),
         stuck_after=_stuck_after(times, values, max(column.spacing, history.step)),
@@ -75,6 +77,16 @@ def _describe(history: History, column: Column, values: Floats) -> Input:
         max_age=_SAMPLED_AGE * column.spacing if column.sampled else 2 * min(history.step, HOUR),
         lab_delay=column.lab_delay,
     )
+
+
+def _familiar(values: Floats) -> tuple[float, float]:
+    """Leave out glitches, as one would make every reading up to its size look familiar."""
+    low = np.quantile(values, _RAREST, method="higher")
+    high = np.quantile(values, 1 - _RAREST, method="lower")
+    if (reach := _GLITCH * (high - low)) > 0:
+        values = values[(values >= low - reach) & (values <= high + reach)]
+    margin = _FAMILIAR * (float(np.ptp(values)) or 1.0)
+    return float(values.min()) - margin, float(values.max()) + margin
 
 
 def _stuck_after(times: Floats, values: Floats, spacing: float) -> float | None:
