@@ -32,6 +32,7 @@ class Reason(StrEnum):
     WARMING_UP = "warming_up"
     LAB_OVERDUE = "lab_overdue"
     LAB_DISAGREES = "lab_disagrees"
+    RECOVERING = "recovering"
     MODEL_FAILED = "model_failed"
 
 
@@ -53,6 +54,7 @@ PLAIN_WORDS = {
     Reason.WARMING_UP: "the filters have not yet seen enough history",
     Reason.LAB_OVERDUE: "lab results are long overdue",
     Reason.LAB_DISAGREES: "the last lab result was far from the estimate",
+    Reason.RECOVERING: "the last lab sample was taken while the readings were abnormal",
     Reason.MODEL_FAILED: "the model gave no usable number",
 }
 

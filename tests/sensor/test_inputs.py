@@ -57,6 +57,13 @@ def test_a_spike_is_passed_over_and_a_step_is_taken_on_its_second_reading(bench)
     assert [row for row, (_, why) in enumerate(found.verdicts) if why == ("spike:a",)] == [2, 5]
 
 
+@pytest.mark.parametrize(("spacing", "reasons"), [(HOUR, ("spike:a",)), (10.0, ())])
+def test_a_raw_reading_may_jump_further_than_an_average(bench, spacing, reasons):
+    plant = bench(step=HOUR, rows="averages", input_settings={"spike": 10.0})
+    found = plant.feed([[level, 0, 0] for level in (0, 0, 20, 0, 0, 90)], spacing)
+    assert (found.row(2).reasons, found.row(5).reasons) == (reasons, ("spike:a",))
+
+
 def test_a_frozen_probe_is_stuck_until_it_moves(bench):
     plant = bench(input_settings={"stuck_after": HOUR})
     noise = np.random.default_rng(0).random((70, 3))

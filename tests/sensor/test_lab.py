@@ -119,6 +119,22 @@ def test_a_model_that_has_become_useless_is_not_good_however_wide_its_interval(b
     assert {each.reasons for each in estimates} == {("lab_disagrees",)}
 
 
+@pytest.mark.parametrize("sampled_meanwhile", [True, False])
+def test_what_the_lab_taught_while_a_probe_read_far_off_is_not_trusted_afterwards(
+    bench, sampled_meanwhile
+):
+    plant = bench(input_settings={"familiar": (-2.0, 2.0)})
+    daily(plant, [50.0] * 3)
+    plant.feed([[3, 0, 0]] * 24, HOUR)
+    if sampled_meanwhile:
+        report(plant, 50.0)
+    after = plant.idle(HOUR)
+    assert (after.value < 49.5, after.reasons) == (
+        (True, ("recovering",)) if sampled_meanwhile else (False, ())
+    )
+    assert daily(plant, [50.0])[0].quality == "good"
+
+
 def test_overdue_results_make_the_estimate_uncertain_until_one_comes(bench):
     plant = bench()
     before = daily(plant, [52.0] * 8)[-1]

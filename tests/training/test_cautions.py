@@ -23,6 +23,14 @@ def test_a_slipped_result_is_named_with_its_time(sign, slip):
     assert f"{frame.loc[SAMPLE, 'cod']:g} at {SAMPLE:%Y-%m-%d %H:%M}, far from" in notes(frame)
 
 
+def test_a_slipped_result_is_not_fitted_but_an_upset_of_two_results_is():
+    slipped, upset = PLANT.copy(), PLANT.copy()
+    slipped.loc[SAMPLE, "cod"] *= 100
+    upset.loc[SAMPLE : SAMPLE + pd.Timedelta("13h"), "cod"] *= 6
+    assert fit(slipped, method="rbf").fit.examples.y.max() == PLANT["cod"].max()
+    assert fit(upset, method="rbf").fit.examples.y.max() == upset["cod"].max()
+
+
 def test_an_input_that_died_is_named():
     frame = PLANT.assign(oxygen=PLANT["oxygen"].where(np.arange(len(PLANT)) < 400))
     assert notes(frame).startswith("oxygen has no value in the last")

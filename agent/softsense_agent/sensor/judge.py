@@ -25,6 +25,7 @@ class Conditions(NamedTuple):
     warming_up: bool
     lab_overdue: bool
     lab_disagrees: bool
+    recovering: bool
 
 
 class Judge:
@@ -48,6 +49,10 @@ class Judge:
         distances *= distances
         rows: list[list[float]] = distances.tolist()
         return rows
+
+    def is_unfamiliar(self, strangeness: list[float]) -> bool:
+        inputs = len(self._inputs)
+        return sum(strangeness[:inputs]) > 1 or max(strangeness[inputs:]) > 1
 
     def verdict(
         self, faults: bytes, strangeness: list[float], conditions: Conditions

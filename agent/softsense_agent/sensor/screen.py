@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softsense_agent.arrays import Bools, Floats
-from softsense_agent.sensor.manifest import Input
+from softsense_agent.sensor.manifest import Features, Input
 
 Faults = NDArray[np.uint8]
+
+_RAW_SWING = 4.0  # a raw reading may jump this much further than the averages in training did
 
 
 class Fault(IntEnum):
@@ -33,10 +35,12 @@ class ScreenState(msgspec.Struct):
     changed_at: Floats
     usable: Floats  # the last reading that passed every check
     usable_at: Floats
+    time: float = -np.inf
 
 
 class Screen:
-    def __init__(self, inputs: Sequence[Input]) -> None:
+    def __init__(self, inputs: Sequence[Input], features: Features) -> None:
+        self._averaged_below = features.step / 2 if features.rows == "averages" else 0.0
         self._low, self._high = np.array([each.plausible for each in inputs]).T.copy()
         self._spike = np.array([each.spike for each in inputs])
         self._stuck_after = np.array([each.stuck_after or np.inf for each in inputs])
@@ -54,10 +58,12 @@ class Screen:
         jump = np.abs(latest - series[1:-1])
         # Far from both readings before it: so a step passes on its second reading, and the
         # return from a spike is no spike.
-        spike = np.minimum(jump, np.abs(latest - series[:-2])) > self._spike
+        leap = np.minimum(jump, np.abs(latest - series[:-2]))
+        spike = leap > self._spike
         changed_at = _latest(np.where(jump, when, state.changed_at))
         stuck = when - changed_at > self._stuck_after
         state.recent, state.changed_at = series[-2:], changed_at[-1]
+        before, state.time = state.time, times.item(-1)
 
         usable = plausible > (spike | stuck)
         faults = np.zeros(values.shape, np.uint8)
@@ -65,6 +71,9 @@ class Screen:
             state.usable, state.usable_at = latest[-1], times[-1:].copy()
             return values, faults
 
+        averaged = np.diff(times, prepend=before)[:, None] < self._averaged_below
+        spike &= ~averaged | (leap > _RAW_SWING * self._spike)
+        usable = plausible > (spike | stuck)
         held = _carry(values, usable, state.usable)
         usable_at = _latest(np.where(usable, when, state.usable_at))
         state.usable, state.usable_at = held[-1].copy(), usable_at[-1]

@@ -20,6 +20,7 @@ from softsense_agent.sensor.judge import Conditions, Judge
 from softsense_agent.sensor.lab_book import LAB_HORIZON
 from softsense_agent.sensor.model import Model
 from softsense_agent.sensor.ramp import Ramp
+from softsense_agent.sensor.recovery import Recovery
 from softsense_agent.sensor.results import Estimates, LabAnswer, LabComparison, LabResult, Score
 from softsense_agent.sensor.scoring import running_score
 from softsense_agent.sensor.screen import Fault, Screen, ScreenState
@@ -34,6 +35,7 @@ _MOSTLY = 0.5
 class OutputState(msgspec.Struct):
     clock: SteadyTime
     ramp: Ramp  # in steady time
+    recovery: Recovery
     heads: list[float] | None = None  # of the last estimate
     continue_from: float | None = None
 
@@ -61,11 +63,11 @@ class SoftSensor:
         self._zone = zone if manifest.features.plant_time else UTC
         self._minimum = -math.inf if manifest.target.minimum is None else manifest.target.minimum
         self._maximum = math.inf if manifest.target.maximum is None else manifest.target.maximum
-        self._screen = Screen(manifest.inputs)
+        self._screen = Screen(manifest.inputs, manifest.features)
         self._windows = Windows(manifest.features, manifest.inputs, manifest.novelty)
         self._corrector = Corrector(manifest)
         self._judge = Judge(manifest)
-        self._output = OutputState(SteadyTime(), Ramp())
+        self._output = OutputState(SteadyTime(), Ramp(), Recovery())
 
     def update(self, times: Floats, values: Floats, doubtful: Bools | None = None) -> Estimates:
         """Estimate for rows of the manifest's inputs. NaN is a missing or bad reading."""
@@ -135,7 +137,11 @@ class SoftSensor:
         for row, time in enumerate(moments):
             best, size = forecast.at(time, head_rows[row])
             failed = not math.isfinite(best + size)
-            conditions = Conditions(failed, warming[row], time > overdue_at, belief.disputed)
+            unfamiliar = self._judge.is_unfamiliar(strangeness[row])
+            recovering = output.recovery.follow(time, unfamiliar, belief.offsets[-1].time)
+            conditions = Conditions(
+                failed, warming[row], time > overdue_at, belief.disputed, recovering
+            )
             row_codes = codes[row * width : (row + 1) * width]
             verdict, widening = self._judge.verdict(row_codes, strangeness[row], conditions)
             if math.isnan(widening):

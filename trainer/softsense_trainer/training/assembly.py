@@ -10,6 +10,7 @@ from softsense_trainer.training.history import History
 from softsense_trainer.training.influence import measure_influence
 from softsense_trainer.training.limits import describe_novelty, describe_target
 from softsense_trainer.training.options import TrainOptions
+from softsense_trainer.training.slips import without_slips
 
 _TEST_VECTORS = 3
 
@@ -26,7 +27,7 @@ def make_manifest(
     )
     vectors = slice(None, None, -(-len(examples) // _TEST_VECTORS))
     return Manifest(
-        target=describe_target(history, options),
+        target=describe_target(without_slips(history, options), options),
         inputs=inputs,
         features=msgspec.structs.replace(examples.features, warm_up=warm_up),
         novelty=describe_novelty(history, inputs),

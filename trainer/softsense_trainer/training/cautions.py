@@ -2,14 +2,10 @@
 
 import numpy as np
 
-from softsense_agent.arrays import Bools
 from softsense_agent.durations import DAY, format_duration
 from softsense_agent.sensor.manifest import Manifest
 from softsense_trainer.training.history import History
 
-_BULK = (0.05, 0.95)
-_SLIP_RATIO = 4.0
-_LISTED_RESULTS = 3
 _SILENT_SHARE = 0.1  # of the history
 _SILENT_SPACINGS = 10
 _MIDNIGHT = (
@@ -22,30 +18,9 @@ def cautions(history: History, manifest: Manifest) -> list[str]:
     by_the_hour = history.timed and history.step < DAY / 2
     dates_only = by_the_hour and not np.any(history.result_times % DAY)
     return [
-        *_wild_results(history),
         *_silent_inputs(history.with_columns([each.name for each in manifest.inputs])),
         *([_MIDNIGHT] if dates_only else []),
     ]
-
-
-def _wild_results(history: History) -> list[str]:
-    """A real upset looks the same, so they are named and kept."""
-    sizes = np.abs(history.results)
-    low, high = np.quantile(sizes, _BULK, method="nearest")
-    # Where small results are usual, one that is smaller still does no harm.
-    wild = (sizes > _SLIP_RATIO * high) | ((_SLIP_RATIO * sizes < low) & (high < _SLIP_RATIO * low))
-    rows = np.flatnonzero(wild & ~_beside(wild) & (high > 0))
-    worst = rows[np.argsort(-sizes[rows])][:_LISTED_RESULTS]
-    return [
-        f"{history.target} is {value:g} at {history.when(time)}, far from its other results. "
-        "One such slip can spoil the model: if it is wrong, correct or clear that cell."
-        for time, value in zip(history.result_times[worst], history.results[worst], strict=True)
-    ]
-
-
-def _beside(marked: Bools) -> Bools:
-    padded = np.pad(marked, 1)
-    return padded[:-2] | padded[2:]
 
 
 def _silent_inputs(history: History) -> list[str]:

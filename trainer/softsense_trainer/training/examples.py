@@ -59,7 +59,7 @@ def make_examples(
     chosen = _thin(history, most or len(history.results))
     times = history.result_times[chosen]
     rows = history.rows_at(times[:, None] - sampling_ages(history.lab, features))
-    screen, windows = Screen(inputs), Windows(features, inputs)
+    screen, windows = Screen(inputs, features), Windows(features, inputs)
     x = np.zeros((len(times), features.count(len(inputs))))
     order = rows.argsort(axis=None, kind="stable")
     needed, owners = rows.ravel()[order], order // rows.shape[1]

@@ -16,7 +16,7 @@ from softsense_trainer.training.options import TrainOptions
 _FAMILIAR = 0.75
 _PLAUSIBLE = {"snapshots": 5.0, "averages": 10.0}  # a live reading swings more than its averages
 _BELOW_ZERO = 0.25
-_SPIKE = {"snapshots": 2.0, "averages": 4.0}  # times the largest jump seen
+_SPIKE = 2.0  # times the largest jump seen
 _STUCK = 2.0  # times the longest rest seen
 _LEAST_STUCK_STEPS = 6
 _MAY_REST = 0.2  # a signal that rested for this share of the history is never called stuck
@@ -71,7 +71,7 @@ def _describe(history: History, column: Column, values: Floats) -> Input:
         scale=float(values.std()) or 1.0,
         familiar=_familiar(values),
         plausible=(lowest, high + margin),
-        spike=float(_SPIKE[history.rows] * jump),
+        spike=float(_SPIKE * jump),
         stuck_after=_stuck_after(times, values, max(column.spacing, history.step)),
         sampled=column.sampled,
         max_age=_SAMPLED_AGE * column.spacing if column.sampled else 2 * min(history.step, HOUR),

@@ -24,6 +24,7 @@ from softsense_trainer.training.heads import Fit
 from softsense_trainer.training.history import History, build_history
 from softsense_trainer.training.options import AUTO, TrainOptions
 from softsense_trainer.training.papers import fit_paper
+from softsense_trainer.training.slips import slip_notes, without_slips
 
 MODEL, LINEAR, LAB_ONLY, HOLD = "model", "linear", "lab-only", "last lab value"
 LEAST_GAIN = 0.03  # useless signals gain this much by chance
@@ -58,7 +59,7 @@ def train_history(
 ) -> Trained:
     earlier = history.between(-np.inf, history.unseen_from)
     trial = fit_history(earlier, options, _prefixed(progress, "trial fit"))
-    readings = current_readings(earlier)
+    readings = current_readings(without_slips(earlier, options))
     rivals = {MODEL: trial, LINEAR: fit_linear(readings), LAB_ONLY: fit_lab_only(readings)}
     unseen = {
         name: evaluate(to_model(fit, earlier, options), history, history.unseen_from)
@@ -69,18 +70,26 @@ def train_history(
 
     final = fit_history(history, options, _prefixed(progress, "final fit"))
     if final.validation is None:
-        later = make_examples(history, trial.examples.features, trial.examples.inputs)
+        later = make_examples(
+            without_slips(history, options), trial.examples.features, trial.examples.inputs
+        )
         final = replace(final, validation=trial.on(later[later.times >= history.unseen_from]))
     manifest = make_manifest(final, history, options, scores)
     data = export_model(final.heads, manifest, final.examples.x)
     if options.keep_history:
         data = with_history(data, history)
-    notes = [*cautions(history, manifest), *history.notes, *final.notes]
+    notes = [
+        *slip_notes(history, options),
+        *cautions(history, manifest),
+        *history.notes,
+        *final.notes,
+    ]
     return Trained(data, manifest, history, final, unseen[MODEL], notes)
 
 
 def fit_history(history: History, options: TrainOptions, progress: Progress | None = None) -> Fit:
-    return (fit_auto if options.method == AUTO else fit_paper)(history, options, progress)
+    fit = fit_auto if options.method == AUTO else fit_paper
+    return fit(without_slips(history, options), options, progress)
 
 
 def to_model(fit: Fit, history: History, options: TrainOptions) -> Model:
