@@ -135,6 +135,13 @@ def test_what_the_lab_taught_while_a_probe_read_far_off_is_not_trusted_afterward
     assert daily(plant, [50.0])[0].quality == "good"
 
 
+def test_large_lab_errors_and_a_dead_probe_add_up_and_do_not_multiply(bench):
+    plant = bench(error=0.1, input_settings={"extra_variance": 99.0})
+    noisy = daily(plant, [45.0, 55.0] * 10)[-1]
+    without = plant.feed([[np.nan, 0, 0]]).row(0)
+    assert 1 < (without.high - without.low) / (noisy.high - noisy.low) < 1.1
+
+
 def test_overdue_results_make_the_estimate_uncertain_until_one_comes(bench):
     plant = bench()
     before = daily(plant, [52.0] * 8)[-1]

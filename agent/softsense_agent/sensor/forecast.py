@@ -4,9 +4,11 @@ Members are weighted by how well they do with the lab's usual help. When results
 the weight glides to the heads that do best alone, and the interval grows to match.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from softsense_agent.arrays import Floats
 from softsense_agent.sensor.blend import Blend, member_weights
@@ -24,25 +26,29 @@ def unaided_weights(losses: Floats, evidence: float) -> Floats:
 
 
 class Forecast:
-    """`in_service`: the offsets rest on results since training, and so are worth keeping."""
+    """`in_service`: the offsets rest on results since training, and so are worth keeping.
+
+    `inflation` is how far the lab's errors have outgrown the validation's. What would widen the
+    interval is measured against the errors of today, or the two would multiply.
+    """
 
     def __init__(
         self,
         manifest: Manifest,
         bank: TrackerBank,
         offsets: Offsets,
-        losses: Floats,
-        evidence: float,
+        weights: Floats,
         in_service: bool,
+        inflation: float,
     ) -> None:
         correction, lab = manifest.correction, manifest.lab
         self._correction, self._bank, self._offsets = correction, bank, offsets
-        self._in_service = in_service
-        self._weights = member_weights(losses, evidence)
-        self._aided = Blend(self._weights, offsets, bank, correction.shape)
+        self._weights, self._in_service, self._inflation = weights, in_service, inflation
+        self._shape = replace(correction.shape, rmse=inflation * correction.shape.rmse)
+        self._aided = Blend(weights, offsets, bank, self._shape)
         self._glide_from = offsets.time + lab.delay + _GLIDE_FROM * lab.every
         self._glide_over = _GLIDE_OVER * lab.every
-        self._widening = max(correction.uncorrected_rmse / correction.shape.rmse, 1.0)
+        self._widening = max(correction.uncorrected_rmse / self._shape.rmse, 1.0)
 
     def at(self, time: float, heads: list[float]) -> tuple[float, float]:
         """Return the estimate, and the relative size of its error."""
@@ -55,6 +61,10 @@ class Forecast:
         aided, size = self._aided.at(time, heads)
         return aided + share * (alone - aided), size + share * (size_alone * self._widening - size)
 
+    def widening(self, extra_variance: float) -> float:
+        """Return the factor on the interval for this much more than the validation's variance."""
+        return math.sqrt(1 + extra_variance / self._inflation**2)
+
     @cached_property
     def _unaided(self) -> Blend:
         trackers = self._weights + 1e-300
@@ -62,4 +72,4 @@ class Forecast:
             trackers = np.eye(1, trackers.shape[1])
         heads = unaided_weights(np.array(self._correction.losses), self._correction.evidence)
         weights = heads[:, None] * trackers / trackers.sum(axis=1, keepdims=True)
-        return Blend(weights, self._offsets, self._bank, self._correction.shape)
+        return Blend(weights, self._offsets, self._bank, self._shape)

@@ -57,7 +57,7 @@ class Judge:
     def verdict(
         self, faults: bytes, strangeness: list[float], conditions: Conditions
     ) -> tuple[Verdict, float]:
-        """Also returns the factor on the interval, which is NaN if the estimate is bad."""
+        """Also returns the relative variance that it adds, which is NaN if the estimate is bad."""
         together, own = strangeness[: len(faults)], strangeness[len(faults) :]
         if max(own) > 1:
             pairs = zip(faults, own, strict=True)
@@ -77,6 +77,6 @@ class Judge:
             return (Quality.BAD, (Reason.TOO_MUCH_MISSING.value, *reasons)), math.nan
         if conditions.model_failed:
             return (Quality.BAD, reasons), math.nan
-        variance = 1.0 + _CONDITION_VARIANCE * len(raised)
+        variance = _CONDITION_VARIANCE * len(raised)
         variance += sum(max(each.extra_variance, _LEAST_INPUT_VARIANCE) for each, _ in faulty)
-        return (Quality.UNCERTAIN if reasons else Quality.GOOD, reasons), math.sqrt(variance)
+        return (Quality.UNCERTAIN if reasons else Quality.GOOD, reasons), variance

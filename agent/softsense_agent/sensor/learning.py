@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from softsense_agent.arrays import Floats
+from softsense_agent.sensor.blend import member_weights
 from softsense_agent.sensor.forecast import Forecast, unaided_weights
 from softsense_agent.sensor.interval import KEPT_ERRORS, half_width
 from softsense_agent.sensor.manifest import Manifest
@@ -73,8 +74,10 @@ class Learner:
         return Belief((offsets,), (None,), losses, self._correction.evidence, width)
 
     def forecast(self, belief: Belief, reported: int = -1) -> Forecast:
-        known = belief.offsets[reported], belief.losses, belief.evidence
-        return Forecast(self._manifest, self._bank, *known, in_service=bool(belief.comparisons))
+        offsets, weights = belief.offsets[reported], member_weights(belief.losses, belief.evidence)
+        inflation = max(belief.half_width / self._first_half_width, 1.0)
+        in_service = bool(belief.comparisons)
+        return Forecast(self._manifest, self._bank, offsets, weights, in_service, inflation)
 
     def expect(self, belief: Belief, sample: Sample) -> Expected:
         reported = sum(each.time + self._delay <= sample.time for each in belief.offsets[1:])

@@ -143,11 +143,11 @@ class SoftSensor:
                 failed, warming[row], time > overdue_at, belief.disputed, recovering
             )
             row_codes = codes[row * width : (row + 1) * width]
-            verdict, widening = self._judge.verdict(row_codes, strangeness[row], conditions)
-            if math.isnan(widening):
+            verdict, extra = self._judge.verdict(row_codes, strangeness[row], conditions)
+            if math.isnan(extra):
                 estimates.append(time, math.nan, math.nan, math.nan, verdict)
                 continue
-            half_width = belief.half_width * size * widening
+            half_width = belief.half_width * size * forecast.widening(extra)
             estimates.append(time, *self._bounded(steady_moments[row], best, half_width), verdict)
             usable.append(row)
         if usable:
