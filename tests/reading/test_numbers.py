@@ -106,3 +106,18 @@ def test_one_status_column_speaks_for_the_row(read):
 def test_a_pump_status_is_a_signal(read):
     table = read("time,a,pump status\n2024-03-13,1,0\n2024-03-14,2,1\n")
     assert columns_of(table) == {"a": [1, 2], "pump status": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("separator", "last", "first"),
+    [
+        (",", "2.125", 1.234),
+        (",", '"1.234,5"', 1234),
+        ("\t", "0,5", 1234),
+        (",", "1.234.567", 1234),
+    ],
+)
+def test_a_cell_far_down_settles_what_three_decimals_mean(read, separator, last, first):
+    rows = [f"{cell}{separator}{row}\n" for row, cell in enumerate(["1.234"] * 400 + [last])]
+    table = read(f"x{separator}y\n" + "".join(rows))
+    assert table.frame["x"].iloc[0] == first

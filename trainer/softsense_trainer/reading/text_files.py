@@ -19,6 +19,7 @@ from softsense_trainer.reading.separators import SEPARATORS, find_separator, rea
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _NO_DECIMAL = "\x01"  # makes pandas leave every fraction as text, for `numbers` to judge
+_MILLIONS = re.compile(rb"\.\d{3}\.\d")
 _BYTES_JUDGED = 4_000_000
 _RARE = 0.01
 
@@ -53,9 +54,15 @@ class TextGrid:
         widths = self._widths(stream.tell(), skip)
         check_limit(self.origin.name, len(widths) * int(widths.max()), MAX_CELLS, "cells")
         # pandas takes the width of the table from its first row, unless told.
-        frame = self._parse(stream, int(widths.max()), decimal)
+        frame = self._parse(stream, int(widths.max()), decimal or self._unrivalled_point())
         frame.index = pd.RangeIndex(skip + 1, skip + 1 + len(frame))
         return self._without_ragged_rows(frame, widths)
+
+    def _unrivalled_point(self) -> str | None:
+        """Return the point if no cell could show 1.234 to be a thousand; pandas is far quicker."""
+        comma_in_cell = b'"' if self.separator == "," else b","
+        doubt = self.separator == ";" or comma_in_cell in self._data or _MILLIONS.search(self._data)
+        return None if doubt else "."
 
     def _lines(self) -> Iterator[str]:
         return map(bytes.decode, io.BytesIO(self._data))
