@@ -28,6 +28,13 @@ class Conditions(NamedTuple):
     recovering: bool
 
 
+class Strangeness(NamedTuple):
+    """How a row departs from the training data. With neither, it is familiar."""
+
+    far: bool  # all inputs together
+    outside: bytes  # 1 for each input beyond its familiar range; empty if none is
+
+
 class Judge:
     def __init__(self, manifest: Manifest) -> None:
         self._inputs = inputs = manifest.inputs
@@ -39,30 +46,27 @@ class Judge:
         self._centre = np.concatenate((mean @ whitening, (high + low) / 2 / reach))
         self._decided = lru_cache(maxsize=256)(self._decide)
 
-    def strangeness(self, current: Floats) -> list[list[float]]:
-        """Return each row's squared distances from the training data, with 1 as the limit.
-
-        The first half sums to that of all inputs together; the second is each input's own.
-        """
+    def strangeness(self, current: Floats) -> list[Strangeness]:
+        # Squared distances with 1 as the limit: the first half of a row sums to that of all
+        # inputs together, and the second is each input's own.
         distances = current @ self._measures
         distances -= self._centre
         distances *= distances
-        rows: list[list[float]] = distances.tolist()
-        return rows
-
-    def is_unfamiliar(self, strangeness: list[float]) -> bool:
-        inputs = len(self._inputs)
-        return sum(strangeness[:inputs]) > 1 or max(strangeness[inputs:]) > 1
+        inputs, found = len(self._inputs), []
+        for row in distances.tolist():
+            own = row[inputs:]
+            outside = bytes(distance > 1 for distance in own) if max(own) > 1 else b""
+            found.append(Strangeness(sum(row[:inputs]) > 1, outside))
+        return found
 
     def verdict(
-        self, faults: bytes, strangeness: list[float], conditions: Conditions
+        self, faults: bytes, strangeness: Strangeness, conditions: Conditions
     ) -> tuple[Verdict, float]:
         """Also returns the relative variance that it adds, which is NaN if the estimate is bad."""
-        together, own = strangeness[: len(faults)], strangeness[len(faults) :]
-        if max(own) > 1:
-            pairs = zip(faults, own, strict=True)
-            faults = bytes(max(fault, Fault.UNFAMILIAR * (far > 1)) for fault, far in pairs)
-        return self._decided(faults, sum(together) > 1, conditions)
+        if strangeness.outside:
+            pairs = zip(faults, strangeness.outside, strict=True)
+            faults = bytes(max(fault, Fault.UNFAMILIAR * outside) for fault, outside in pairs)
+        return self._decided(faults, strangeness.far, conditions)
 
     def _decide(self, faults: bytes, far: bool, conditions: Conditions) -> tuple[Verdict, float]:
         pairs = zip(self._inputs, faults, strict=True)

@@ -137,7 +137,7 @@ class SoftSensor:
         for row, time in enumerate(moments):
             best, size = forecast.at(time, head_rows[row])
             failed = not math.isfinite(best + size)
-            unfamiliar = self._judge.is_unfamiliar(strangeness[row])
+            unfamiliar = any(strangeness[row])
             recovering = output.recovery.follow(time, unfamiliar, belief.offsets[-1].time)
             conditions = Conditions(
                 failed, warming[row], time > overdue_at, belief.disputed, recovering
