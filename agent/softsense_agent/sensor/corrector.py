@@ -11,7 +11,7 @@ from softsense_agent.sensor.forecast import Forecast
 from softsense_agent.sensor.lab_book import LAB_HORIZON, LabBook
 from softsense_agent.sensor.learning import Belief, Learner, Sample
 from softsense_agent.sensor.manifest import Features, Lab, Manifest
-from softsense_agent.sensor.results import LabAnswer, LabOutcome, LabResult
+from softsense_agent.sensor.results import NO_ESTIMATE, LabAnswer, LabOutcome, LabResult
 from softsense_agent.sensor.trail import Trail
 
 _CLOCK_SLACK = 10 * MINUTE
@@ -94,7 +94,7 @@ class Corrector:
             return LabAnswer(LabOutcome.REPEATED, "already known; it counts once")
         heads = earlier.heads if earlier else self._heads_at(result.time + skew, now - result.time)
         if heads is None:
-            return LabAnswer(LabOutcome.REFUSED, "there was no estimate at its sampling time")
+            return LabAnswer(LabOutcome.REFUSED, f"{NO_ESTIMATE} at its sampling time")
         sample = Sample(result.time, result.value, heads, result.time <= self.state.trained_until)
         estimate, held = book.enter(self._learner, sample)
         if held:

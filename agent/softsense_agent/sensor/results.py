@@ -12,6 +12,9 @@ from softsense_agent.quality import Quality
 
 Verdict = tuple[Quality, tuple[str, ...]]
 
+# Starts one refusal. Journals hold it, and `pull` knows such results by it, so it must not change.
+NO_ESTIMATE = "there was no estimate"
+
 
 class Estimate(msgspec.Struct, frozen=True):
     """One estimate with its 90% interval. The three numbers are None when it is bad."""

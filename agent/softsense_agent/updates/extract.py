@@ -13,11 +13,11 @@ from softsense_agent.journal.reader import LAST_SEQ, Extent, JournalReader, sign
 from softsense_agent.journal.records import LabRecord
 from softsense_agent.journal.spans import MOST_CYCLES, SPAN_SECONDS
 from softsense_agent.sensor import LabOutcome
+from softsense_agent.sensor.results import NO_ESTIMATE
 from softsense_agent.timestamps import to_plant_time
 from softsense_agent.updates.protocol import Page, ReadResults, ReadRows, Result
 
 PAGE_RESULTS = 1000
-_NO_ESTIMATE = "there was no estimate"
 _ENOUGH_GOOD = 0.5  # of the cycles in an average
 
 
@@ -87,7 +87,7 @@ class Extractor:
 
 def _on_its_merits(record: LabRecord) -> LabRecord:
     """A result that the model had no estimate for is sound, and what a successor most needs."""
-    is_sound = record.detail.startswith(_NO_ESTIMATE) or record.value is None
+    is_sound = record.detail.startswith(NO_ESTIMATE) or record.value is None
     return record._replace(outcome=LabOutcome.USED) if is_sound else record
 
 
