@@ -1,5 +1,7 @@
 """Blocks and samples of rows, which keep work and memory small however many rows there are."""
 
+import math
+
 import numpy as np
 
 from softsense_agent.arrays import Ints
@@ -15,6 +17,11 @@ def slices(count: int, step: int) -> list[slice]:
 def row_blocks(rows: int, width: int) -> list[slice]:
     """Cover the rows, for work that takes `width` numbers a row."""
     return slices(rows, max(BLOCK_NUMBERS // width, MIN_BLOCK_ROWS))
+
+
+def even_stride(rows: int, most: int) -> slice:
+    """Pick at most `most` rows, equally far apart."""
+    return slice(None, None, math.ceil(rows / most))
 
 
 def sample_rows(rows: int, most: int | None) -> Ints | slice:

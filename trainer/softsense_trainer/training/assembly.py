@@ -4,6 +4,7 @@ import msgspec
 
 from softsense_agent import __version__
 from softsense_agent.sensor.manifest import Manifest, Scores, TestVectors, Training
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.training.calibration import calibrate, head_weights
 from softsense_trainer.training.heads import Fit
 from softsense_trainer.training.history import History
@@ -25,7 +26,7 @@ def make_manifest(
     inputs, warm_up = measure_influence(
         lambda x: fit.heads.predict(x) @ weights, examples, correction.shape.rmse**2
     )
-    vectors = slice(None, None, -(-len(examples) // _TEST_VECTORS))
+    vectors = even_stride(len(examples), _TEST_VECTORS)
     return Manifest(
         target=describe_target(without_slips(history, options), options),
         inputs=inputs,

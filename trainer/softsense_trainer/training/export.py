@@ -8,6 +8,7 @@ from softsense_agent.errors import SoftsenseError
 from softsense_agent.sensor import Model
 from softsense_agent.sensor.manifest import METADATA_KEY, Manifest
 from softsense_agent.sensor.model import FEATURES, HEADS, agree
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.graph import Graph
 from softsense_trainer.training.heads import Heads
 
@@ -24,7 +25,7 @@ def export_model(heads: Heads, manifest: Manifest, x: Floats) -> bytes:
     )
     helper.set_model_props(model, {METADATA_KEY: msgspec.json.encode(manifest).decode()})
     data: bytes = model.SerializeToString()
-    checked = x[:: -(-len(x) // _CHECKED_ROWS)]
+    checked = x[even_stride(len(x), _CHECKED_ROWS)]
     if not agree(Model(data, "the exported graph").heads(checked), heads.predict(checked)):
         raise SoftsenseError(
             "the exported graph does not give the fitted network's estimates, so no model was "

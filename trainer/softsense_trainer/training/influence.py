@@ -7,6 +7,7 @@ import numpy as np
 
 from softsense_agent.arrays import Floats
 from softsense_agent.sensor.manifest import Input
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.training.examples import Examples
 
 _ROWS = 200
@@ -19,7 +20,7 @@ def measure_influence(
 ) -> tuple[list[Input], float]:
     """Return the inputs with their influence filled in, and the filters' warm-up time."""
     features = examples.features
-    x = examples.x[:: -(-len(examples) // _ROWS)]
+    x = examples.x[even_stride(len(examples), _ROWS)]
     base = estimate(x)
     far = np.array(features.edges) * features.step
     ages = (np.concatenate(([0.0], far[:-1])) + far - features.step) / 2

@@ -9,6 +9,7 @@ import pandas as pd
 from softsense_agent.arrays import Floats
 from softsense_agent.durations import HOUR
 from softsense_agent.sensor.manifest import Input, Novelty, Target
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.training.history import Column, History
 from softsense_trainer.training.options import TrainOptions
 
@@ -45,7 +46,7 @@ def describe_inputs(history: History) -> list[Input]:
 def describe_novelty(history: History, inputs: list[Input]) -> Novelty:
     """From rows of every hour, not just those at which the lab sampled."""
     values = history.with_columns([each.name for each in inputs]).values
-    held = pd.DataFrame(values).ffill().to_numpy()[:: -(-len(values) // _NOVELTY_ROWS)]
+    held = pd.DataFrame(values).ffill().to_numpy()[even_stride(len(values), _NOVELTY_ROWS)]
     centred = np.nan_to_num(held - [each.mean for each in inputs])
     standard = centred / [each.scale for each in inputs]
     covariance = standard.T @ standard / len(standard) + _NOVELTY_SHRINKAGE * np.eye(len(inputs))

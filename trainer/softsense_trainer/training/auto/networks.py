@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.networks import Network
 from softsense_trainer.refiners import LevenbergMarquardt
 from softsense_trainer.training.auto.ensemble import Bend, Member
@@ -37,7 +38,7 @@ def fit_networks(
     members = []
     for version, view in enumerate(views):
         rows = np.flatnonzero(fitted_rows(len(y), version))
-        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        rows = rows[even_stride(len(rows), _MOST_ROWS)]
         # Keeps the sum into each unit near 2 in size, however many columns there are.
         mixing = view.mixing * 2 / (np.sqrt((limited @ view.mixing).var(axis=0).sum()) or 1.0)
         x, columns = limited[rows] @ mixing, mixing.shape[1]

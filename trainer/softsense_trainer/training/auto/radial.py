@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softsense_agent.arrays import Floats
+from softsense_trainer.blocks import even_stride
 from softsense_trainer.networks import RbfNetwork
 from softsense_trainer.networks.kmeans import squared_distances
 from softsense_trainer.optimisers import SearchResult
@@ -66,7 +67,7 @@ def fit_radial(
 def _search(
     examples: Examples, limited: Floats, y: Floats, view: View, centres: Floats, budget: Budget
 ) -> SearchResult:
-    rows = slice(None, None, -(-len(y) // _SEARCH_ROWS))
+    rows = even_stride(len(y), _SEARCH_ROWS)
     examples, limited, y = examples[rows], limited[rows], y[rows]
 
     def fitness(positions: Floats) -> Floats:
