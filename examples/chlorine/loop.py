@@ -49,7 +49,7 @@ class Loop:
     def __init__(self, stack: ExitStack, model: Path, start: float, fixed_dose: float) -> None:
         self._clock = SteppedClock(start)
         self._controller = Controller(fixed_dose)
-        self._inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._inbox: queue.Queue[bytes] = queue.Queue()
         broker = stack.enter_context(EmbeddedBroker())
         self._probes = stack.enter_context(
             Simulator([start], np.zeros(len(SIGNALS)), SIGNALS, self._clock)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, SimpleQueue  # noqa: TID251 - it is waited on with no timeout
 
 from softsense_agent.outputs.base import CycleResult, Host, Output
 from softsense_agent.outputs.registry import build_outputs

@@ -2,31 +2,33 @@
 
 import logging
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import Empty, SimpleQueue
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from softsense_agent.core.errors import SoftsenseError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_Entry = tuple[Callable[[], Any], Future[Any]]
 
 MOST_WAITING = 10_000
 
 
 class Inbox:
     def __init__(self) -> None:
-        self._jobs: SimpleQueue[_Entry | None] = SimpleQueue()
-        self._deferred: deque[_Entry] = deque()
+        self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        # Released to end a wait. In a signal handler, a Queue or an Event could deadlock.
+        self._news = threading.Lock()
+        self._news.acquire()
         self._closed = False
 
     @property
     def waiting(self) -> int:
-        return self._jobs.qsize() + len(self._deferred)
+        return len(self._jobs)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Run a short job between two cycles. The future is cancelled if the agent stops first.
@@ -34,34 +36,31 @@ class Inbox:
         Safe from any thread and from a signal handler.
         """
         future: Future[T] = Future()
-        if self._closed:
-            future.cancel()
-        elif self.waiting >= MOST_WAITING:
+        if self.waiting >= MOST_WAITING:
             future.set_exception(SoftsenseError("the agent has too many requests waiting."))
         else:
-            self._jobs.put((job, future))
+            self._jobs.append((job, future))
+            self.wake()
+        if self._closed:  # asked last, as it may close at any moment
+            self.close()
         return future
 
     def wake(self) -> None:
-        self._jobs.put(None)
+        with suppress(RuntimeError):
+            self._news.release()
 
     def serve_one(self, seconds: float, start_within: float = math.inf) -> bool:
         """Wait up to `seconds` for a job and run it. Return False if none was run.
 
-        One that comes after `start_within` seconds is kept for a later call.
+        One that comes after `start_within` seconds is kept for a later call. The wait may end
+        early.
         """
         start_by = time.monotonic() + start_within
-        if start_within <= 0 or not self._deferred:
-            try:
-                entry = self._jobs.get(timeout=max(seconds, 0))
-            except Empty:
-                return False
-            if entry is None:
-                return False
-            self._deferred.append(entry)
-            if time.monotonic() >= start_by:
-                return False
-        job, future = self._deferred.popleft()
+        if start_within <= 0 or not self._jobs:
+            self._news.acquire(timeout=max(seconds, 0))
+        if not self._jobs or time.monotonic() >= start_by:
+            return False
+        job, future = self._jobs.popleft()
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(job())
@@ -74,8 +73,6 @@ class Inbox:
 
     def close(self) -> None:
         self._closed = True
-        while self._deferred:
-            self._deferred.popleft()[1].cancel()
-        while not self._jobs.empty():
-            if entry := self._jobs.get():
-                entry[1].cancel()
+        with suppress(IndexError):
+            while True:
+                self._jobs.popleft()[1].cancel()

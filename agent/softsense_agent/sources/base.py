@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from pathlib import Path
-from queue import SimpleQueue
+from queue import SimpleQueue  # noqa: TID251 - it is waited on with no timeout
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from softsense_agent.core.clock import Clock

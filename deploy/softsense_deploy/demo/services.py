@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Queue
 from typing import NamedTuple
 
 from softsense_agent.api import (
@@ -65,7 +65,7 @@ class Services(NamedTuple):
     agent: Agent
     analyzers: Simulator
     client: BrokerClient
-    messages: SimpleQueue[Message]  # on each sensor's topics, in the order of publication
+    messages: Queue[Message]  # on each sensor's topics, in the order of publication
     broker_url: str
     page_url: str
 

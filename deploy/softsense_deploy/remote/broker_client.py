@@ -40,7 +40,7 @@ class BrokerClient(Session):
         self.connection = Connection(settings, name, self, largest_inbound=LARGEST_PACKET)
         self._settings = settings
         self._up = threading.Event()
-        self._answers: dict[str, queue.SimpleQueue[Message]] = {}
+        self._answers: dict[str, queue.Queue[Message]] = {}
 
     def __enter__(self) -> Self:
         self.connection.start()
@@ -53,9 +53,9 @@ class BrokerClient(Session):
     def __exit__(self, *_: object) -> None:
         self.connection.stop()
 
-    def listen(self, topic: str) -> queue.SimpleQueue[Message]:
+    def listen(self, topic: str) -> queue.Queue[Message]:
         """Subscribe, and return the queue for all that is published from this moment on."""
-        messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        messages: queue.Queue[Message] = queue.Queue()
         self.connection.subscribe(topic, messages.put, qos=1)
         subscribed: Future[str | None] = Future()
         if self.connection.confirm(subscribed):

@@ -158,7 +158,7 @@ def _on_cluster(
             client.submit(_in_release, ours, shared, task, pure=False): index
             for index, task in enumerate(tasks)
         }
-        finished: queue.SimpleQueue[Future[Result | Failure]] = queue.SimpleQueue()
+        finished: queue.Queue[Future[Result | Failure]] = queue.Queue()
         for future in waiting:
             future.add_done_callback(finished.put)
         while waiting:
