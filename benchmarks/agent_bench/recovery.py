@@ -13,7 +13,12 @@ OUTAGES = (1, 4, 7, 12, 18)  # seconds; they end at different points of the agen
 
 def measure(bench: Bench, broker: Mosquitto) -> None:
     """With default settings, where a period of 10 s gives little traffic to notice a loss by."""
-    with Analyzer(SIGNALS) as analyzer, Proxy(broker.port) as proxy:
+    with (
+        Analyzer(SIGNALS) as analyzer,
+        Proxy(broker.port) as proxy,
+        # One for all outages: a new one would miss an agent that is back before it.
+        Subscriber(broker.port, "softsense/bench/#") as listener,
+    ):
         bench.broker_port = proxy.port
         command = [*SOFTSENSE, "run", bench.configure(analyzer.address[1], "10s")]
 
@@ -21,9 +26,8 @@ def measure(bench: Bench, broker: Mosquitto) -> None:
             return lambda: setattr(proxy, "swallowing", on)
 
         def await_news() -> None:
-            with Subscriber(broker.port, "softsense/bench/#") as listener:
-                heard = listener.heard
-                wait_until(lambda: any(not m.retained and m.body.get("seq") for m in heard), 60)
+            heard, since = listener.heard, len(listener.heard)
+            wait_until(lambda: any(not m.retained and m.body.get("seq") for m in heard[since:]), 60)
 
         with bench.running("softsense", command) as process:
             await_news()
