@@ -102,6 +102,12 @@ def test_a_result_counts_in_the_span_in_which_it_came(day, hour, is_known):
     assert (abs(found["lab"]) > 1, found["others"]) == (is_known, pytest.approx(0, abs=1e-6))
 
 
+@pytest.mark.parametrize(("early", "hour"), [(0.0, 6), (0.001, 5), (0.002, 5)])
+def test_a_time_never_stands_for_a_later_estimate(day, early, hour):
+    since = format_time(START + 6 * HOUR - early)
+    assert day.ask(since, 8).before == day.values[hour]
+
+
 def test_a_span_from_before_the_journal_begins_with_it(day):
     answer = day.ask("52w", 4)
     assert answer.since == format_time(START)

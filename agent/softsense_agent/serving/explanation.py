@@ -41,6 +41,8 @@ MOST_WAITING = 4
 # Before each of the two estimates: this many cycles, and before those this many summaries.
 WHOLE_CYCLES = 2000
 SUMMARIES = 53_000
+# A published time is cut to the millisecond, so the cycle's own is later by less than one.
+_CUT_OFF = 0.999e-3
 
 
 class _Journalled(NamedTuple):
@@ -143,7 +145,7 @@ class Explainer:
         """Return the estimate that stood at a time, if it had a value."""
         extent = Extent(
             time - VALID_PERIODS * self.period,
-            time + 1e-3,
+            time + _CUT_OFF,
             self.journal.seq_before_quantity(sensor),
         )
         found = None
