@@ -25,6 +25,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from softsense_agent.core.arrays import Floats
+from softsense_agent.core.digits import significant
 from softsense_agent.core.messages import ModelChange
 from softsense_agent.sensor import LabComparison
 from softsense_agent.sensor.correction.learning import KEPT_COMPARISONS
@@ -179,9 +180,11 @@ class Standing(NamedTuple):
         return other_side.is_clearly_better
 
     def figures(self, rival: str, in_service: str, results: str = "lab results") -> str:
+        if self.rmse is None or self.rmse_in_service is None:
+            return f"there were no {results} to compare {rival} with {in_service} on"
         return (
-            f"on {self.results} {results}, the RMSE of {rival} was {self.rmse:.4g}"
-            f"{_share(self.answered)} and that of {in_service} {self.rmse_in_service:.4g}"
+            f"on {self.results} {results}, the RMSE of {rival} was {significant(self.rmse)}"
+            f"{_share(self.answered)} and that of {in_service} {significant(self.rmse_in_service)}"
             f"{_share(self.answered_in_service)}"
         )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from softsense_agent.core.digits import significant
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.time import format_time, parse_duration
 from softsense_deploy.cli.model_paths import (
@@ -325,9 +326,10 @@ def _outcome(replayed: "Replayed") -> list[str]:
     if "analyzer" in replayed.estimates:
         healths = replayed.estimates["analyzer"].value_counts(normalize=True)
         lines.append("Analyzer: " + ", ".join(f"{n:.1%} {name}" for name, n in healths.items()))
-    if (score := replayed.score).lab_results:
+    if (score := replayed.score).rmse is not None and score.hold_rmse is not None:
+        drifted = " The plant has drifted: retrain." if score.drift else ""
         lines.append(
-            f"RMSE on the last {score.lab_results} new results: {score.rmse:.4g}; holding the last "
-            f"lab value: {score.hold_rmse:.4g}." + " The plant has drifted: retrain." * score.drift
+            f"RMSE on the last {score.lab_results} new results: {significant(score.rmse)}; "
+            f"holding the last lab value: {significant(score.hold_rmse)}.{drifted}"
         )
     return lines
