@@ -25,7 +25,7 @@ from softsense_trainer.core.threads import single_threaded
 from softsense_trainer.dataset.extension import Recent, extend
 from softsense_trainer.dataset.history import History, build_history
 from softsense_trainer.dataset.schedule import sampled_rows
-from softsense_trainer.dataset.signals import signal_values, to_seconds
+from softsense_trainer.dataset.signals import signal_on, to_seconds
 from softsense_trainer.evaluation.backtest import to_model
 from softsense_trainer.evaluation.retraining import compare_with_refit, new_results
 from softsense_trainer.methods.fitting import fit_history
@@ -90,7 +90,7 @@ def load(folder: Path, part: str) -> Plant:
         truth = _results(folder / "truth.csv", options.target, ["time"])
     history = build_history(table, options)
     delays = {each.name: each.lab_delay for each in history.columns}
-    values = signal_values(signals, delays, signals.seconds)
+    values = np.column_stack([signal_on(signals, *e, signals.seconds) for e in delays.items()])
     return Plant(options, history, signals.seconds, values, labs[labs[:, 1].argsort()], truth)
 
 

@@ -1,6 +1,5 @@
 """A table's columns as they would have reached a soft sensor."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,11 +17,6 @@ class SignalRows:
     def __getitem__(self, rows: slice | Ints) -> Floats:
         """Each column is contiguous, which is how the soft sensor works quickest."""
         return np.moveaxis(np.array([each[rows] for each in self.signals]), 0, -1)
-
-
-def signal_values(table: Table, lab_delays: Mapping[str, float], times: Floats) -> Floats:
-    """Return [times, columns]."""
-    return np.column_stack([signal_on(table, *each, times) for each in lab_delays.items()])
 
 
 def signal_on(table: Table, name: str, lab_delay: float, times: Floats) -> Floats:

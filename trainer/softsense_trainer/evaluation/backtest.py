@@ -68,7 +68,7 @@ def backtest(
     """Fit on `earlier`, which ends before `start`, and score on `served` from `start` on."""
     began = time.thread_time()
     fit = (
-        fit_baselines(earlier, options)[baseline]
+        fit_baselines(earlier, options, names=[baseline])[baseline]
         if baseline
         else fit_history(earlier, options, progress)
     )

@@ -1,5 +1,6 @@
 """Fit a history with any method or baseline. All of them are given the same results."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from softsense_agent.core.arrays import Floats
@@ -30,10 +31,13 @@ def fit_history(
 
 
 def fit_baselines(
-    history: History, options: TrainOptions, inputs: list[Input] | None = None
+    history: History,
+    options: TrainOptions,
+    inputs: list[Input] | None = None,
+    names: Iterable[str] = BASELINES,
 ) -> dict[str, Fit]:
     examples = current_readings(fitted_part(history, options), inputs or describe_inputs(history))
-    return {name: fit(examples) for name, fit in BASELINES.items()}
+    return {name: BASELINES[name](examples) for name in names}
 
 
 def fitted_part(history: History, options: TrainOptions) -> History:
