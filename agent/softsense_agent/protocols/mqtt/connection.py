@@ -168,8 +168,12 @@ class Connection:
             except Exception as error:
                 log.exception("The MQTT client failed and is being rebuilt")
                 self._problem = f"the MQTT client failed: {error!r}"
-            lasted = time.monotonic() - began > LONGEST_RETRY
-            pause = FIRST_RETRY if lasted else min(2 * pause, LONGEST_RETRY)
+            if self._hang_ups.are_repeated:
+                # A client with the same id is ousted by each login, and needs time to report it.
+                pause = LONGEST_RETRY
+            else:
+                lasted = time.monotonic() - began > LONGEST_RETRY
+                pause = FIRST_RETRY if lasted else min(2 * pause, LONGEST_RETRY)
             self._stopping.wait(pause)
         self._woken.close()
         self._waker.close()

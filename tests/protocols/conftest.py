@@ -1,0 +1,3 @@
+from tests.support.brokers import mosquitto
+
+__all__ = ["mosquitto"]
