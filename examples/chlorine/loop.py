@@ -59,7 +59,6 @@ class Loop:
         )
         ready, estimates = threading.Event(), topic(AGENT, ESTIMATE, SENSOR)
         client = subscribe(HOST, broker.port, estimates, self._inbox.put, ready.set)
-        stack.callback(client.loop_stop)
         stack.callback(client.disconnect)
         ready.wait(PATIENCE)
         self._configuration = model.with_name("agent.toml")

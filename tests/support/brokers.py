@@ -170,4 +170,5 @@ class Subscriber:
 
     def __exit__(self, *_):
         self.client.disconnect()
-        self.client.loop_stop()
+        with suppress(AttributeError):  # paho 2.1 raises it if its thread ends at that moment
+            self.client.loop_stop()
