@@ -253,3 +253,9 @@ def test_any_metric_reads_back_in_another_decoder(decoder, name, value, unit):
 @given(st.binary(max_size=18))
 def test_noise_is_no_command(data):
     assert not asks_for_rebirth(data)
+
+
+@pytest.mark.parametrize("owed", ["[7]", "[9, 7]"])
+def test_damaged_ranges_in_the_ledger_owe_nothing(tmp_path, owed):
+    (path := tmp_path / "sparkplug.json").write_text(f'{{"up_to": 10, "owed": {owed}}}')
+    assert Ledger(path).first_unsent() is None

@@ -54,6 +54,12 @@ class Ranges:
         self.edges[left:right] = [*opening, stop] if right % 2 != inside else opening
 
 
+def check_edges(edges: list[int]) -> None:
+    """Raise ValueError unless stored edges can be those of Ranges."""
+    if len(edges) % 2 or edges != sorted(edges):
+        raise ValueError("the ranges are damaged")
+
+
 class SavedOutbox(msgspec.Struct):
     """Every cycle after `up_to` counts as unsent too.
 
@@ -67,8 +73,7 @@ class SavedOutbox(msgspec.Struct):
 
     def __post_init__(self) -> None:
         for edges in *self.unsent.values(), *self.unconfirmed.values():
-            if len(edges) % 2 or edges != sorted(edges):
-                raise ValueError("the ranges are damaged")
+            check_edges(edges)
 
 
 class Outbox:

@@ -14,6 +14,7 @@ import msgspec
 
 from softsense_agent.core.atomic import sync_folder, write_atomically
 from softsense_agent.core.clock import Clock
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.messages import ModelChange
 from softsense_agent.core.time import format_time, parse_time
@@ -62,7 +63,7 @@ def configured_roles(state_dir: Path, model_path: Path | None, model: str) -> Mo
 def read_roles(path: Path) -> ModelRoles | None:
     """Return None if nothing was ever pushed.
 
-    Raises DecodeError for damage, and SoftsenseError for a file that may be sound but unreadable.
+    Raises UNDECODABLE for damage, and SoftsenseError for a file that may be sound but unreadable.
     """
     try:
         text = path.read_bytes()
@@ -77,7 +78,13 @@ def read_roles(path: Path) -> ModelRoles | None:
             f"{path} has format {found}, and this softsense reads up to {ROLES_FORMAT}. "
             "Upgrade softsense, or delete the file and reload."
         )
-    return msgspec.json.decode(text, type=ModelRoles)
+    roles = msgspec.json.decode(text, type=ModelRoles)
+    if roles.change:
+        try:
+            parse_time(roles.change.time, None)
+        except SoftsenseError:
+            raise msgspec.ValidationError("the time of its last change is no time") from None
+    return roles
 
 
 class ModelStore:
@@ -175,7 +182,7 @@ class ModelStore:
             self.roles = read_roles(self._roles_path) or self.roles
         except SoftsenseError as error:
             why = self._off_limits = str(error)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except UNDECODABLE as error:
             why = f"{self._roles_path} is damaged: {error}"
         if why:
             self.force(RoleChange(self.roles, f"{self.roles.current} is in service", why))

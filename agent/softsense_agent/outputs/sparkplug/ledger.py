@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from softsense_agent.core.atomic import write_atomically
-from softsense_agent.journal.outbox import Ranges
+from softsense_agent.core.decoding import UNDECODABLE
+from softsense_agent.journal.outbox import Ranges, check_edges
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,9 @@ class Saved(msgspec.Struct, frozen=True):
     up_to: int | None = None
     owed: list[int] = []
 
+    def __post_init__(self) -> None:
+        check_edges(self.owed)
+
 
 class Ledger:
     """A cycle is owed until the broker is known to have it. Not thread-safe."""
@@ -27,7 +31,7 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self._path = path
         saved = Saved()
-        with suppress(OSError, msgspec.DecodeError):
+        with suppress(OSError, *UNDECODABLE):
             saved = msgspec.json.decode(path.read_bytes(), type=Saved)
         self.next_bd_seq = saved.next_bd_seq
         self.up_to = saved.up_to

@@ -27,7 +27,7 @@ def own_certificate(state_dir: Path, names: Sequence[str]) -> tuple[ssl.SSLConte
     """Return the context to serve with, and the problem if the certificate cannot be kept."""
     private = state_dir / PRIVATE_FILE
     heading = f"For {' '.join(names)}\n".encode()
-    with suppress(OSError):  # missing or damaged
+    with suppress(OSError, ValueError):  # missing or damaged
         if (pem := private.read_bytes()).startswith(heading):
             return _loaded(private, pem, state_dir), None
     pem = heading + _make(names)
