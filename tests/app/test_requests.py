@@ -10,6 +10,7 @@ from tests.support.agents import PLAIN_ESTIMATE, agent_thread, write_configurati
 from tests.support.brokers import Subscriber
 from tests.support.commands import free_port, softsense
 from tests.support.hearing import ESTIMATE, LAB, LAB_ANSWER, ROOT, SIGNALS, STATUS, wait_for_cycles
+from tests.support.updates import invoke
 
 
 @pytest.fixture
@@ -163,6 +164,15 @@ def test_a_stale_service_request_is_not_acted_on(configuration, mosquitto):
         with agent_thread(configuration) as agent:
             ask(listener, {"time": first_sample_time(listener), "value": 85})
         assert agent.journal.reader.events(kind="service") == []
+
+
+@pytest.mark.parametrize("rubbish", [b"{", b'{"detail":"\xff"}', b'{"x":' + b"[" * 10**5], ids=len)
+def test_a_command_passes_over_rubbish_on_its_answer_topic(configuration, mosquitto, rubbish):
+    flags = "--agent", "plant1", "--broker", mosquitto.url
+    with Subscriber(mosquitto.port) as listener, agent_thread(configuration):
+        listener.wait_for(STATUS, lambda body: body["online"])
+        listener.publish(f"{ROOT}/answer/service", rubbish, retain=True)
+        assert "out of service" in invoke("service", "ph", *flags)
 
 
 def test_the_commands_say_when_there_is_no_broker():

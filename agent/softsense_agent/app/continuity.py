@@ -15,6 +15,7 @@ import msgspec
 
 from softsense_agent.app.config import Config
 from softsense_agent.core.atomic import write_atomically
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.names import plain_name
 from softsense_agent.core.settings import child_key, toml_text
@@ -55,7 +56,7 @@ def read_served(config: Config, models: Mapping[str, Model]) -> tuple[Served, st
         pass
     except OSError as error:
         problem = f"cannot read {path}: {error.strerror}"
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except UNDECODABLE:
         problem = f"{path} is damaged"
     copy, layout = _in_journal(config.state_dir / JOURNAL)
     if copy:
@@ -68,7 +69,7 @@ def read_served(config: Config, models: Mapping[str, Model]) -> tuple[Served, st
 def _in_journal(path: Path) -> tuple[Served | None, Layout | None]:
     reader = JournalReader(path)
     unusable = OSError, sqlite3.Error, database.UnusableError, JournalError
-    with suppress(*unusable, msgspec.DecodeError, UnicodeDecodeError):
+    with suppress(*unusable, *UNDECODABLE):
         database.inspect(path, 0)  # merely opening a damaged file can cost it its log
         if text := reader.fact(FACT):
             return msgspec.json.decode(text, type=Served), None

@@ -9,10 +9,9 @@ import sqlite3
 import sys
 from pathlib import Path
 
-import msgspec
-
 from softsense_agent.app.loading import load_config
 from softsense_agent.app.state_folder import claimed
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.journal.database import UnusableError
 from softsense_agent.journal.recent import FILE_NAME as RECENT
@@ -32,7 +31,7 @@ def revert_journal(configuration: Path, version: int) -> None:
             if recent.exists():
                 raise UnusableError(f"the cycles in {recent} cannot be written to it")
             copy = revert(journal, version)
-        except (sqlite3.Error, OSError, UnusableError, msgspec.DecodeError) as error:
+        except (sqlite3.Error, OSError, UnusableError, *UNDECODABLE) as error:
             raise SoftsenseError(f"{journal}: {error}.") from None
     if copy:
         print(

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import msgspec
-
 from softsense_agent.app.config import Config
 from softsense_agent.app.figure_names import awaited_figures, figure_names
 from softsense_agent.app.setup import Setup
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.estimates import ANALYZER_ERROR, BEST
 from softsense_agent.core.names import plain_name
@@ -78,7 +77,7 @@ def _pushed(setup: Setup, name: str) -> Iterator[str]:
     configured = configured_roles(
         config.state_dir, config.sensors[name].model, setup.models[name].id
     )
-    with suppress(SoftsenseError, msgspec.DecodeError):
+    with suppress(SoftsenseError, *UNDECODABLE):
         roles = read_roles(roles_path(config.state_dir, name)) or configured
         if roles.current != roles.configured:
             stays = roles.has_configuration_of(configured)

@@ -5,6 +5,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from softsense_agent.core.alarms import Alarm
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.estimates import LabOutcome
 from softsense_agent.core.quality import Quality
 from softsense_agent.core.readings import LinkHealth
@@ -285,6 +286,6 @@ def decode_request(payload: bytes, kind: type[R], largest: int = LARGEST_REQUEST
     try:
         # Not strict, because laboratory systems often send a number in quotes.
         return msgspec.json.decode(payload.decode("utf-8-sig"), type=kind, strict=False)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         needed = ", ".join(each.name for each in msgspec.structs.fields(kind) if each.required)
         raise ValueError(f"send a JSON object with {needed}. {error}.") from None

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 
 from softsense_agent.core.arrays import Bools, Floats, Ints
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.estimates import NO_ESTIMATE, LabOutcome, bears_out
 from softsense_agent.core.units import units_differ
@@ -279,7 +280,7 @@ class JournalReader:
         """Return None for a layout that damage has taken."""
         if number not in self.layouts:
             for (text,) in database.execute("SELECT json FROM layouts WHERE id = ?", (number,)):
-                with suppress(ValueError, TypeError, msgspec.DecodeError):
+                with suppress(ValueError, TypeError, *UNDECODABLE):
                     layout = msgspec.json.decode(text, type=Layout)
                     self.layouts[layout.id] = layout
         return self.layouts.get(number)

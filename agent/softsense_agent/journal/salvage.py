@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.journal import database as db
 from softsense_agent.journal.outbox import Ranges
 from softsense_agent.journal.records import (
@@ -82,7 +83,7 @@ class _Copy:
                 if cycle := _cycle(row):
                     found.extend((cycle.seq, number))
                     break
-                with suppress(msgspec.DecodeError, ValueError):
+                with suppress(ValueError, *UNDECODABLE):
                     self._copy_row(row)
         seqs, numbers = np.array(found).reshape(-1, 2).T
         return list(numbers[seqs.argsort()].tolist())

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.messages import JournalStatus
 from softsense_agent.journal import database as db
@@ -405,6 +406,6 @@ class Journal:
 
 
 def _decoded(text: bytes | None, kind: type[T]) -> T | None:
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+    with suppress(*UNDECODABLE):
         return msgspec.json.decode(text, type=kind) if text else None
     return None

@@ -16,6 +16,7 @@ from itertools import count
 
 import msgspec
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.names import plain_name
 from softsense_agent.core.units import units_differ
@@ -66,7 +67,7 @@ class Gate:
         self._verify(signed)
         try:
             order: AnyOrder = msgspec.msgpack.decode(signed.order, type=AnyOrder)
-        except msgspec.DecodeError as error:
+        except UNDECODABLE as error:
             raise RefusedError(
                 f"the order is not understood ({error}). Use one release of softsense on both ends."
             ) from None

@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 
 from softsense_agent.core.arrays import Floats
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.sensor.format_1 import from_format_1
 from softsense_agent.sensor.manifest import FORMAT, METADATA_KEY, Manifest
@@ -95,7 +96,7 @@ def _read_manifest(text: str | None, name: str) -> Manifest:
                 "Upgrade softsense on this machine."
             )
         return msgspec.json.decode(text, type=Manifest)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except UNDECODABLE as error:
         raise SoftsenseError(f"{name} has a damaged manifest: {error}.") from None
 
 

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from softsense_agent import __version__
+from softsense_agent.core.decoding import UNDECODABLE
 
 State = TypeVar("State")
 
@@ -25,7 +26,7 @@ def unpack(data: bytes, owner: str, kind: type[State]) -> State | None:
         return None
     try:
         return msgspec.msgpack.decode(body, type=kind, dec_hook=_unpack_array)
-    except msgspec.DecodeError:
+    except UNDECODABLE:
         return None
 
 

@@ -18,6 +18,7 @@ import msgspec
 from softsense_agent.core import memory
 from softsense_agent.core.atomic import write_atomically
 from softsense_agent.core.clock import Clock
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.journal.reader import JournalError
 from softsense_agent.journal.writer import Journal
 from softsense_agent.serving.inbox import Inbox
@@ -111,7 +112,7 @@ class JournalCatchUp:
 
     def _restore(self, runner: Runner, role: str, last_seq: int) -> None:
         path, journal = self._path(runner, role), self._journal
-        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+        with suppress(OSError, *UNDECODABLE):
             cache = msgspec.msgpack.decode(path.read_bytes(), type=_Cache)
             is_ahead = cache.seq > last_seq or cache.labs > journal.written.labs
             if cache.journal == journal.identity and not is_ahead:

@@ -11,6 +11,7 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.quality import Quality, Reason
 from softsense_agent.core.readings import Reading
 from softsense_agent.journal.reader import Extent, HistoryChunk, JournalReader, signal_columns
@@ -135,7 +136,7 @@ class Runner:
         """Return False, and change nothing, if the cache is damaged or of something else."""
         try:
             state = msgspec.msgpack.decode(cache, type=_Cache)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except UNDECODABLE:
             return False
         if state.signals != self._all_signals or not self.sensor.restore(state.snapshot):
             return False

@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from softsense_agent.api import LARGEST_PACKET, Connection, Message, MqttSettings, Session
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.messages import Answer, Request
 from softsense_agent.core.time import format_duration
@@ -87,7 +88,7 @@ class BrokerClient(Session):
             for topic, request in batch:
                 deadline = time.monotonic() + timeout
                 while request.id not in heard and (left := deadline - time.monotonic()) > 0:
-                    with suppress(queue.Empty, msgspec.DecodeError):
+                    with suppress(queue.Empty, *UNDECODABLE):
                         payload = self._answers[topic].get(timeout=left).payload
                         answer = msgspec.json.decode(payload, type=kind)
                         heard[answer.id] = answer

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from softsense_agent.api import MqttSettings, read_private_key, sign
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError, suggestion
 from softsense_agent.core.messages import Answer, Request
 from softsense_agent.core.topics import topic
@@ -86,7 +87,7 @@ class RemoteAgent:
     def read(self, order: p.Order, kind: type[T]) -> T:
         try:
             return msgspec.msgpack.decode(self._order_again_if_lost(order).result, type=kind)
-        except msgspec.DecodeError as error:
+        except UNDECODABLE as error:
             raise SoftsenseError(f"its answer is not understood: {error}.") from None
 
     def describe(self) -> p.Description:

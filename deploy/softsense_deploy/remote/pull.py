@@ -12,6 +12,7 @@ import pandas as pd
 
 from softsense_agent.core.arrays import Floats
 from softsense_agent.core.atomic import write_atomically
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.time import HOUR, MINUTE
 from softsense_agent.remote.protocol import (
@@ -152,10 +153,10 @@ def _resume(
     try:
         first, *others = spool.read_bytes().split(b"\n")
         plan = msgspec.json.decode(first, type=_Plan)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, *UNDECODABLE):
         return None
     saved = []
-    with suppress(msgspec.DecodeError):  # the last line may have been cut short
+    with suppress(*UNDECODABLE):  # the last line may have been cut short
         for line in others:
             saved.append(msgspec.json.decode(line, type=_Saved))
     return (plan, saved) if (plan.request, plan.wanted.signals) == (request, signals) else None

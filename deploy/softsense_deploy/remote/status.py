@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from softsense_agent.api import SESSION_EXPIRY
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.digits import significant
 from softsense_agent.core.messages import RivalStatus, SensorStatus, StatusMessage
 from softsense_agent.core.time import format_duration
@@ -23,7 +24,7 @@ def collect(client: BrokerClient, names: Sequence[str], timeout: float) -> dict[
     found: dict[str, StatusMessage] = {}
     deadline = time.monotonic() + timeout
     while (left := deadline - time.monotonic()) > 0 and not (names and found.keys() >= set(names)):
-        with suppress(queue.Empty, msgspec.DecodeError, RecursionError, UnicodeDecodeError):
+        with suppress(queue.Empty, *UNDECODABLE):
             message = messages.get(timeout=left)
             name, status = message.topic.split("/")[1], _decode(message.payload)
             # From a broker that retains nothing, each agent's comes in its own time.

@@ -6,6 +6,7 @@ import time
 
 import msgspec
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.protocols.mqtt.session import Message
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class NamesakeWatch:
     def hear(self, message: Message) -> None:
         try:
             sender = msgspec.json.decode(message.payload, type=_Sender)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except UNDECODABLE:
             return
         if message.retained or not self.started or sender.started in (None, self.started):
             return

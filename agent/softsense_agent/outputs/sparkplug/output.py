@@ -16,6 +16,7 @@ from typing import Any
 
 import msgspec
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.journal.reader import JournalError
 from softsense_agent.journal.records import Cycle
 from softsense_agent.outputs.base import Current, CycleResult, Host, Latest
@@ -238,7 +239,7 @@ class EdgeNode(Session):
     def _on_host_state(self, message: Message) -> None:
         try:
             state = msgspec.json.decode(message.payload, type=HostState)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except UNDECODABLE:
             return
         with self._connection.lock:
             if state.timestamp < self._host_since or not self._connected:

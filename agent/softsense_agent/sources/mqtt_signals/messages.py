@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from softsense_agent.core.decoding import UNDECODABLE
 from softsense_agent.core.errors import SoftsenseError
 from softsense_agent.core.readings import Reading
 from softsense_agent.core.time import parse_time
@@ -23,7 +24,6 @@ from softsense_agent.sources.signal import (
 )
 
 LARGEST_MESSAGE = 2**20
-_DECODING_ERRORS = (msgspec.DecodeError, RecursionError)
 # A quoted text, which may be cut off; a bare word or number; or a comma with nothing after it.
 _TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*+"?|'[^']*+'?)|([^\s"'{}\[\],:]++)|,(?=\s*+[}\]])""")
 _EMPTY_VALUE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|:(?=\s*+[,}])')
@@ -42,7 +42,7 @@ def decode_message(payload: bytes) -> Any:
         return "over 1 MiB"
     try:
         return msgspec.json.decode(payload)
-    except (*_DECODING_ERRORS, UnicodeError):
+    except UNDECODABLE:
         text = payload.decode("utf-8-sig", errors="replace").rstrip("\0")  # as C ends a text
     if text.lstrip().startswith(("{", "[")):
         mended = _EMPTY_VALUE.sub(lambda found: found[1] or ":null", _TOKEN.sub(_mend, text))
@@ -50,7 +50,7 @@ def decode_message(payload: bytes) -> Any:
         mended = text
     try:
         return msgspec.json.decode(mended)
-    except _DECODING_ERRORS:
+    except UNDECODABLE:
         return text
 
 
