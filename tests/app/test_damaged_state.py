@@ -16,6 +16,7 @@ PUSHED_ESTIMATE = 90
 FILES = [
     "cache/cod.current",
     "journal.db",
+    "journal.db-shm",
     "journal.db-wal",
     "models/cod/*.onnx",
     "models/cod/slots.json",
@@ -34,6 +35,11 @@ def flip_a_bit(data, chance):
     return changed
 
 
+def spoil_a_sector(data, chance):
+    start = chance.randrange(0, len(data), 512)
+    return (data[:start] + chance.randbytes(512) + data[start + 512 :])[: len(data)]
+
+
 DAMAGES = {
     "emptied": lambda data, chance: b"",
     "zeroed": lambda data, chance: bytes(len(data)),
@@ -41,6 +47,7 @@ DAMAGES = {
     "overwritten": lambda data, chance: chance.randbytes(len(data)),
     "extended": lambda data, chance: data + chance.randbytes(100),
     "flipped": flip_a_bit,
+    "sector": spoil_a_sector,
 }
 
 

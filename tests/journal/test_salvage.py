@@ -22,6 +22,7 @@ from tests.support.commands import wait_until
 
 PAGE = database.PAGE_SIZE
 CYCLES, DELIVERED = 300, 50
+SECTORS = bytes(512), b"\xff" * 4096, *(random.Random(seed).randbytes(512) for seed in range(4))
 LABS = [lab(1e9 + n + 0.25, 80.5 + n)._replace(after_seq=5 * n) for n in range(1, 61)]
 
 
@@ -149,6 +150,7 @@ def test_what_may_be_a_later_releases_journal_is_left_as_it_is(sound, tmp_path, 
     [
         ("", lambda data: b""),
         ("-wal", overwriting(0, b"\xff" * 24)),
+        *(("-wal", overwriting(0, sector)) for sector in SECTORS),
         ("-wal", overwriting(30 * PAGE, b"\xff" * 100)),
     ],
 )
@@ -174,7 +176,7 @@ def test_rows_longer_than_a_page_are_read_as_sqlite_reads_them(tmp_path):
             journal.remember(f"fact {seq}", "é" * 157 * seq)
     with closing(sqlite3.connect(tmp_path / "journal.db")) as whole, ExitStack() as cleanup:
         pages = Pages(tmp_path / "journal.db", cleanup)
-        rows = [row for number in range(2, pages.count + 1) for row in pages.rows(number)]
+        rows = [row for number in pages.numbers for row in pages.rows(number)]
         for table in "cycles", "layouts":
             for rowid, *values in whole.execute(f"SELECT * FROM {table}"):
                 assert (rowid, [None, *values]) in rows

@@ -55,7 +55,8 @@ def salvage(damaged: Path, new: Path, written: Written, cancelled: threading.Eve
         copy = _Copy(pages, database, cancelled)
         cycle_pages = copy.records()
         # On a disk too small for both files, the newest cycles come first: they may be unsent.
-        share = _USABLE_ROOM * shutil.disk_usage(new.parent).free / (pages.count + 1) / db.PAGE_SIZE
+        size = (len(pages.numbers) + 1) * db.PAGE_SIZE
+        share = _USABLE_ROOM * shutil.disk_usage(new.parent).free / size
         copy.cycles(cycle_pages[int(len(cycle_pages) * max(0.0, 1 - share)) :])
         copy.spans()
         database.commit()
@@ -77,7 +78,7 @@ class _Copy:
     def records(self) -> list[int]:
         """Copy all but cycles and spans. Return the pages that hold cycles, oldest first."""
         found = array("q")
-        for number in range(2, self._pages.count + 1):
+        for number in self._pages.numbers:
             self._stop_if_cancelled()
             for row in self._pages.rows(number):
                 if cycle := _cycle(row):

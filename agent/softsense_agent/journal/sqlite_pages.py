@@ -22,6 +22,7 @@ _MOST_IN_TABLE = PAGE_SIZE - 35
 _MOST_IN_INDEX = (PAGE_SIZE - 12) * 64 // 255 - 23
 _LEAST = (PAGE_SIZE - 12) * 32 // 255 - 23
 _LARGEST_ROW = 2**24
+_MOST_PAGES = 2**27  # 256 GiB
 _POINTER_MAP_EVERY = PAGE_SIZE // 5 + 1
 _FREE_PAGE = b"\2\0\0\0\0"
 _NUMBER_SIZES = {0: 0, 1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 7: 8, 8: 0, 9: 0}
@@ -39,7 +40,9 @@ class Pages:
         with suppress(FileNotFoundError):
             self._log = cleanup.enter_context(Path(f"{path}-wal").open("rb", buffering=0))  # noqa: SIM115
         self._logged = self._committed_frames()
-        self.count = max([-(-path.stat().st_size // PAGE_SIZE), *self._logged])
+        in_file = range(1, -(-path.stat().st_size // PAGE_SIZE) + 1)
+        # Not all up to the highest, which a damaged log may put in the millions.
+        self.numbers = [*in_file, *sorted(page for page in self._logged if page not in in_file)]
 
     def user_version(self) -> int:
         """Return 0 if the header is not SQLite's."""
@@ -62,16 +65,25 @@ class Pages:
         """Return where in the log each page is. Unlike SQLite, go on past a damaged frame."""
         committed: dict[int, int] = {}
         pending: dict[int, int] = {}
-        # Frames with another salt are from before the log was last begun anew.
-        salts = _read(self._log, 16, 8), _read(self._log, _LOG_HEADER + 8, 8)
-        for at in range(_LOG_HEADER, self._log.seek(0, 2) - PAGE_SIZE, _FRAME.size + PAGE_SIZE):
-            page, size, salt = _FRAME.unpack(_read(self._log, at, _FRAME.size).ljust(_FRAME.size))
-            if salt in salts:
-                pending[page] = at + _FRAME.size
+        frames = list(self._frames())
+        # Frames with another salt are from before the log was last begun anew, at its start.
+        salts, current = [salt for *_, salt in frames], _read(self._log, 16, 8)
+        if salts and current not in salts:
+            current = salts[0]
+        for at, page, size, salt in frames:
+            if salt == current:
+                pending[page] = at
                 if size:
-                    committed |= {page: at for page, at in pending.items() if 0 < page <= size}
+                    committed |= {page: at for page, at in pending.items() if page <= size}
                     pending.clear()
         return committed
+
+    def _frames(self) -> Iterator[tuple[int, int, int, bytes]]:
+        """Yield where a page is, and the head of its frame, unless that is plainly rubbish."""
+        for at in range(_LOG_HEADER, self._log.seek(0, 2) - PAGE_SIZE, _FRAME.size + PAGE_SIZE):
+            page, size, salt = _FRAME.unpack(_read(self._log, at, _FRAME.size).ljust(_FRAME.size))
+            if 0 < page < _MOST_PAGES and size < _MOST_PAGES:
+                yield at + _FRAME.size, page, size, salt
 
     def _page(self, number: int) -> bytes:
         if number in self._logged:
