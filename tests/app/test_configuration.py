@@ -186,7 +186,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=80, deadline=None)
+@settings(max_examples=80)
 @given(st.dictionaries(KEYS, VALUES, max_size=3))
 def test_any_document_is_accepted_or_refused_in_words(tmp_path_factory, document):
     path = tmp_path_factory.getbasetemp() / "agent.toml"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -47,7 +47,6 @@ def any_figure(name):
     return st.builds(Figure, st.just(name), numbers, numbers, numbers, qualities, st.text())
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(any_figure("best"), any_figure("forecast_2h"), any_figure("other"))
 def test_any_figures_come_back_with_their_own_sensor(best, forecast, other):
     sensors = WITH_FIGURES.sensors | {"tss": SensorLabel("", "x")}

@@ -28,7 +28,7 @@ def journal(tmp_path):
         yield opened
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 30), st.integers(0, 6)), max_size=12))
 def test_ranges_behave_as_a_set_of_numbers(steps):
     ranges, expected = Ranges(), set()

@@ -31,7 +31,7 @@ def textbook_grubbs(values):
     return sorted(dropped)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(st.integers(0, 10**6), st.integers(1, 60), st.sampled_from([0.1, 1, 3, 40]), st.booleans())
 def test_grubbs_rejects_what_the_textbook_loop_rejects(seed, count, skew, two_sided):
     rng = np.random.default_rng(seed)

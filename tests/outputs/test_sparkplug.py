@@ -240,7 +240,7 @@ def test_bd_seq_wraps(node, scada, tmp_path):
     assert [birth.value("bdSeq") for birth in scada.of("NBIRTH")] == [255, 0]
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(st.text(min_size=1), st.none() | st.floats(allow_nan=False), st.text(min_size=1))
 def test_any_metric_reads_back_in_another_decoder(decoder, name, value, unit):
     data = encode([Metric(name, DataType.DOUBLE, value, 500, unit)], 1.5, 2.0, 0, birth=True)
@@ -249,7 +249,6 @@ def test_any_metric_reads_back_in_another_decoder(decoder, name, value, unit):
     assert (metric["Quality"], metric["engUnit"]) == ([INT32, 500], [STRING, unit])
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.binary(max_size=18))
 def test_noise_is_no_command(data):
     assert not asks_for_rebirth(data)

@@ -12,7 +12,7 @@ from softsense_agent.protocols.modbus.serial_line import ASCII, RTU
 from softsense_agent.protocols.modbus.tcp import take_replies
 from tests.support.analyzers import with_crc
 
-seeded = settings(derandomize=True, max_examples=200, deadline=None)
+seeded = settings(max_examples=200)
 
 
 def body(data, device=1):

@@ -28,7 +28,7 @@ def packet(first, body):
     return bytes([first, *digits]) + body
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(max_examples=40)
 @given(
     st.lists(
         st.sampled_from([0, 1, 127, 128, 16384, LONGEST, LONGEST + 1, 3 * LONGEST]), max_size=4
@@ -48,7 +48,6 @@ def test_however_the_bytes_are_split_long_messages_are_cut_and_pubacks_taken_out
     assert reader.pubacks == [*PUBACKS.values()] * len(sizes)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.binary(max_size=30))
 def test_noise_raises_nothing_else_and_never_grows(data):
     reader = PacketReader(10)
@@ -57,7 +56,6 @@ def test_noise_raises_nothing_else_and_never_grows(data):
     assert len(reader.ready) <= len(data)
 
 
-@settings(derandomize=True, deadline=None)
 @given(
     st.text("a/é界 ", min_size=1),
     st.sampled_from([0, 1, 120, 128, 16384, 2**21]),

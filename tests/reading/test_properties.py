@@ -13,7 +13,7 @@ from softsense_agent.core.errors import SoftsenseError
 from softsense_trainer.reading import ReadOptions, read_table, write_csv
 from tests.support.plant_files import as_csv, read_files
 
-quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
+quick = settings(max_examples=40)
 START = pd.Timestamp("2024-03-13")
 NAMES = ["a", "COD (mg/L)", "进水", "=1+1", "-dP", "@x", 'say "b", c', "d;e", "'q", "2", "TS"]
 

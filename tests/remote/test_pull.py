@@ -157,7 +157,7 @@ def test_a_broken_pull_goes_on_and_skips_decades_with_no_data(box, monkeypatch):
     np.testing.assert_array_equal(np.genfromtxt(out, delimiter=",")[2:302, 1:3], READINGS)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(st.floats(0.6, 9), max_size=8), st.sampled_from([0.05, 60, 86400]))
 def test_pages_of_edges_join_up_and_meet_every_lab_sample(gaps, step):
     marks = (START + step * np.cumsum([0.3, *gaps])).tolist()

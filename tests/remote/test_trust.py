@@ -79,7 +79,7 @@ def test_with_no_trusted_key_nothing_is_admitted():
         Gate("plant1", {}, b"first start").admit(order_for(new_gate()), 1)
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.sampled_from(["key", "order", "signature"]), st.integers(0, 999), st.integers(0, 255))
 def test_any_change_to_a_message_is_refused(part, place, flip):
     gate = new_gate()
@@ -107,7 +107,7 @@ def test_only_the_next_version_is_taken(version):
         check_version(Rollback(sensor="cod", version=version), 4)
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(st.binary(min_size=1, max_size=200), st.integers(1, 70))
 def test_pieces_make_the_model_even_if_each_is_sent_twice(data, length):
     *earlier, last = (piece(data, at, length) for at in range(0, len(data), length))

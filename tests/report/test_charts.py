@@ -18,7 +18,7 @@ from softsense_trainer.report.figures import time_axis
 from softsense_trainer.report.thinning import thin_band, thin_dots, thin_line
 from tests.support.strictness import warnings_fail
 
-seeded = settings(derandomize=True, deadline=None, max_examples=50, database=None)
+seeded = settings(max_examples=50)
 numbers = st.floats(-1e30, 1e30)
 DATES = time_axis(SimpleNamespace(timed=True, zone_label="UTC", zone=None))
 

@@ -5,7 +5,7 @@ import sys
 import msgspec
 import onnx
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -60,13 +60,11 @@ def test_every_package_switches_telemetry_off_before_onnxruntime_loads(package):
     subprocess.run([sys.executable, "-c", check], env=environment, check=True)
 
 
-@settings(derandomize=True)
 @given(st.floats(0.01, 1e9))
 def test_a_duration_reads_back_from_its_short_form(seconds):
     assert parse_duration(format_duration(seconds)) == pytest.approx(seconds, rel=0.05)
 
 
-@settings(derandomize=True)
 @given(st.text("0123456789.smhdinw -e", max_size=8))
 def test_any_text_is_a_duration_or_a_clear_error(text):
     try:

@@ -68,7 +68,7 @@ def test_a_clock_set_back_or_forward_leaves_the_filters_and_the_lab_working(benc
     assert plant.feed([[2, 0, 0]] * 90).row(-1).value == pytest.approx(52, abs=0.1)
 
 
-@settings(derandomize=True, max_examples=10, deadline=None)
+@settings(max_examples=10)
 @given(seed=st.integers(0, 1000), kind=st.sampled_from(["snapshots", "averages"]))
 def test_results_depend_neither_on_the_split_into_blocks_nor_on_a_restart(seed, kind):
     rng = np.random.default_rng(seed)

@@ -81,7 +81,7 @@ TEXTS = st.recursive(
 )
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(TEXTS, st.text("ab1.e+-*/^(),' ", max_size=12))
 def test_arithmetic_agrees_with_pythons_and_noise_is_refused_cleanly(text, noise):
     try:

@@ -143,7 +143,7 @@ def test_a_port_that_is_taken_is_reported_and_tried_again(poller):
     assert is_listening(port)
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(st.lists(st.binary(max_size=20), min_size=1, max_size=4), st.integers(1, 90))
 def test_frames_are_found_among_noise_however_the_bytes_are_cut(noises, size):
     frames = [upload(f"n={i}", 1e9) for i in range(len(noises))]

@@ -134,7 +134,7 @@ def test_no_part_of_a_line_passes_for_a_line():
     assert splitter.feed(b"5\r\x0219\x03", 9) == [b"19"]
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(st.lists(st.floats(-1e9, 1e9)), st.sampled_from(["\r", "\n", "\r\n"]), st.integers(1, 30))
 def test_lines_are_the_same_however_the_bytes_are_cut(values, ending, size):
     data = "".join(f"{value}{ending}" for value in values).encode()

@@ -202,7 +202,7 @@ fields = st.builds(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.sets(fields, min_size=1, max_size=40), st.integers(4, 125), st.integers(0, 10))
 def test_any_layout_of_fields_is_planned_and_decoded_exactly(layout, most, gap):
     memory = bytes(i * 37 % 251 for i in range(420))

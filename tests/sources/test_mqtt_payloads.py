@@ -59,7 +59,7 @@ def test_spelling_is_forgiven_but_structure_is_never_guessed(payload, expected):
     assert topic_agent('field = "ph"')[1](payload) == expected
 
 
-@settings(derandomize=True, max_examples=100, deadline=None)
+@settings(max_examples=100)
 @given(documents.filter(lambda each: isinstance(each, dict | list)))
 def test_a_nan_changes_nothing_else_in_a_document(document):
     clean = json.dumps(document).replace("-Infinity", "0").replace("Infinity", "0")

@@ -89,7 +89,7 @@ documents = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(documents | st.binary(max_size=20), st.sampled_from(["", 'field = "0.value"']))
 def test_no_message_raises_or_gives_a_value_that_is_not_finite(body, keys):
     outcome = topic_agent(keys)[1](body)

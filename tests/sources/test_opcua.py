@@ -313,7 +313,7 @@ STATUSES = st.none() | st.integers(0, 2**32 - 1).map(ua.StatusCode)
 TIMES, PICOS = st.sampled_from([None, datetime(2024, 1, 1, tzinfo=UTC)]), st.sampled_from([None, 9])
 
 
-@settings(max_examples=100, derandomize=True, deadline=None)
+@settings(max_examples=100)
 @given(st.lists(st.tuples(VARIANTS, STATUSES, TIMES, TIMES, PICOS, PICOS), max_size=6))
 def test_values_decode_as_asyncua_encoded_them(fields):
     response = ua.ReadResponse(Results=[ua.DataValue(*each) for each in fields])

@@ -190,7 +190,7 @@ def test_a_sparkplug_topic_is_no_json_topic():
         configure('[mqtt_signals]\nflow = { topic = "spBv1.0/g/NDATA/plc" }')
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(st.integers(0, 60), st.binary(max_size=4), st.integers(0, 20))
 def test_a_damaged_payload_is_refused_or_read(place, noise, datatype):
     whole = field(2, field(1, "Flow") + field(9, field(1, "Quality")) + field(10, 7)) + bd_seq(1)
