@@ -1,9 +1,14 @@
 """Devices and gateways that keep to the protocol only loosely are read, and never misread."""
 
+import select
 import threading
 import time
 
 import pytest
+
+from softsense_agent.protocols import ports
+from softsense_agent.protocols.modbus import master
+from tests.support.commands import wait_until
 
 SHORT = 'timeout="150ms"'
 A, B = 'holding=0, type="uint32"', 'holding=100, type="uint32"'
@@ -239,3 +244,19 @@ def test_a_status_that_is_split_from_its_value_is_still_read_after_it(new_bus, p
 
     bus.misbehave = start_cleaning_after_one_read
     assert agent.cycle() == {"x": "device_status"}
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "rtu"])
+def test_a_reply_that_came_while_the_box_was_held_up_is_read(
+    bus_with_a_and_b, poller, table, monkeypatch, scheme
+):
+    def held_up(port, deadline, stopping):
+        wait_until(lambda: select.select([waiting_on(port)], [], [], 0)[0])
+        wait_until(lambda: time.monotonic() > deadline)
+        return ports.receive_until(port, deadline, stopping)
+
+    def waiting_on(port):
+        return port._socket if scheme == "tcp" else port._serial
+
+    monkeypatch.setattr(master, "receive_until", held_up)
+    assert polled(poller(table(bus_with_a_and_b(scheme), SHORT, a=A, b=B))) == TRUTH

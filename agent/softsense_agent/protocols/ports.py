@@ -88,6 +88,8 @@ def receive_until(port: Port, deadline: float, stopping: threading.Event) -> Ite
     while time.monotonic() < deadline and not stopping.is_set():
         if data := port.receive():
             yield data
+    if data := port.take_waiting():  # it may have come in time, while this box was held up
+        yield data
 
 
 def describe_failure(error: OSError) -> str:
