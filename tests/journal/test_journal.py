@@ -81,8 +81,15 @@ def test_a_period_is_found_though_the_clock_went_back(journal):
     assert [seq for chunk in chunks for seq in chunk.seqs] == [100, 101, 250, 251]
 
 
-def test_a_long_trend_comes_from_ten_minute_means(tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "TIDY_TIME", 60.0)
+def test_a_box_with_no_time_to_spare_still_summarises_and_keeps_to_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "TIDY_TIME", 0.0)
+    with closing(Journal(tmp_path, SMALL, delivering=False)) as journal:
+        fill(journal, range(1, 4001))
+        assert journal.status().size <= SMALL.max_size
+        assert next(journal.reader.history(signal_columns(["s0"]))).summarised
+
+
+def test_a_long_trend_comes_from_ten_minute_means(tmp_path):
     with closing(Journal(tmp_path, JournalSettings(), delivering=False)) as journal:
         fill(journal, range(60, 6061))
         journal.sync()

@@ -106,7 +106,6 @@ def test_a_kill_repeats_only_the_last_few_messages(tmp_path, backlog):
 def test_a_routine_sync_touches_no_other_file_until_the_hour_is_over(
     tmp_path, monkeypatch, delivered
 ):
-    monkeypatch.setattr(writer, "TIDY_TIME", 60.0)
     with opened(tmp_path, sync_every=0) as journal:
         add(journal, [1, 2], delivered)
         before = contents(tmp_path)

@@ -387,7 +387,7 @@ class Journal:
             forget_old_refusals(database, self._settings.max_size)
             self._has_new_refusals = False
         most_cycles = max(2, min(MOST_CYCLES, limit // 16 // max(self._row_size, 1)))
-        while time.monotonic() < stop_at and close_next_span(database, most_cycles):
+        while close_next_span(database, most_cycles) and time.monotonic() < stop_at:
             pass
         # On a disk that is nearly full, the journal stops growing and reuses its own pages.
         spare = shutil.disk_usage(self.reader.path.parent).free - DISK_RESERVE
