@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -106,7 +107,8 @@ def test_the_loss_of_every_worker_ends_the_wait_and_keeps_what_was_done(monkeypa
         (worker,) = cluster.workers.values()
         finished = run_each(time.sleep, [0, 100], workers)
         assert next(finished) == (0, None)
-        cluster.sync(worker.close, timeout=0.1)
+        with suppress(TimeoutError):  # Dask kills it, and waits for its end just as briefly
+            cluster.sync(worker.close, timeout=0.1)
         assert list(finished) == [
             (1, Failure(f"the cluster at {workers.cluster} has no workers left."))
         ]
