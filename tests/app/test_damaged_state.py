@@ -6,6 +6,8 @@ from functools import partial
 
 import pytest
 
+from softsense_agent.core.errors import SoftsenseError
+from softsense_agent.sources.opcua.certificate import own_identity
 from tests.support.agents import PLAIN_ESTIMATE, steady_plant
 from tests.support.brokers import Mosquitto
 from tests.support.commands import free_port, wait_until
@@ -93,6 +95,14 @@ def test_so_it_does_when_a_file_keeps_its_form(box, pattern, sound, damaged, cap
         return data.replace(sound, damaged)
 
     assert_it_goes_on(box, pattern, damage, caplog)
+
+
+def test_a_damaged_opc_ua_key_is_named_and_kept(tmp_path):
+    own_identity(tmp_path, "plant1")
+    (key := tmp_path / "opcua/client.key").write_bytes(b"damaged")
+    with pytest.raises(SoftsenseError, match=r"client\.key.*delete it.*trust the new client\.der"):
+        own_identity(tmp_path, "plant1")
+    assert key.read_bytes() == b"damaged"
 
 
 def assert_it_goes_on(box, pattern, damage, caplog):

@@ -75,6 +75,10 @@ def own_identity(state_dir: Path, agent: str) -> Identity:
             write_atomically(public, identity.certificate)
     except OSError as error:
         raise SoftsenseError(f"cannot keep a certificate in {folder}: {error.strerror}.") from None
+    except SoftsenseError as error:
+        raise SoftsenseError(
+            f"{error} If it is damaged, delete it, and have the server trust the new {public.name}."
+        ) from None
     return identity
 
 
