@@ -18,7 +18,7 @@ from softsense_agent.core.messages import LabMessage
 from softsense_agent.core.time import format_time
 from softsense_agent.sensor import Model
 from softsense_agent.serving.model_store import read_roles, roles_path
-from tests.support.agents import AgentProcess, agent_thread
+from tests.support.agents import PATIENT, AgentProcess, agent_thread
 from tests.support.commands import free_port, softsense, wait_until
 from tests.support.hearing import wait_for_cycles
 from tests.support.models import linear_model
@@ -42,7 +42,7 @@ class Box:
     def configure(self, *names, **lines):
         tables = (f'[sensors.{n}]\nmodel = "{n}.onnx"\n{lines.get(n, "")}\n' for n in names)
         self.path.write_text(
-            f'name = "plant1"\nperiod = "100ms"\n{self.plant.configuration()}\n'
+            f'name = "plant1"\nperiod = "100ms"\n{self.plant.configuration(PATIENT)}\n'
             f'[modbus_server]\nlisten = "127.0.0.1:{self.port}"\n{"".join(tables)}'
         )
         return self.path

@@ -129,10 +129,9 @@ def test_sigterm_ends_it_though_analyzer_and_broker_hang(tmp_path, plant):
         path = write_configuration(
             tmp_path, plant, f"mqtts://{address}", period="5min", mqtt='timeout = "1min"'
         )
-        slow_link = f'"tcp://{address}"\ntimeout = "1min"'
-        path.write_text(path.read_text().replace(f'"{plant.url}"', slow_link))
+        path.write_text(path.read_text().replace(plant.url, f"tcp://{address}"))
         with AgentProcess(path) as agent, mute.accept()[0], mute.accept()[0]:
-            agent.stop()  # it waits 20 s, and either link alone would hold on for longer
+            agent.stop()  # it waits 20 s, and either link alone would hold on for a minute
 
 
 def test_systemd_hears_of_each_stage_and_a_bad_reload_changes_nothing(

@@ -16,6 +16,8 @@ from tests.support.commands import SOFTSENSE
 from tests.support.models import linear_model
 
 PLAIN_ESTIMATE = 84.0  # what the model below gives for the readings below
+# On a busy machine a poll can outlast a test's short period. The last reading then stands.
+PATIENT = 'max_age = "1d"\ntimeout = "1min"'
 
 
 def steady_plant():
@@ -31,7 +33,7 @@ def write_configuration(
     path = folder / "agent.toml"
     broker = f'[mqtt]\nurl = "{url}"\n{mqtt}\n' if url else ""
     path.write_text(
-        f'name = "plant1"\nperiod = "{period}"\n{top}\n{broker}{plant.configuration()}\n'
+        f'name = "plant1"\nperiod = "{period}"\n{top}\n{broker}{plant.configuration(PATIENT)}\n'
         f'[sensors.cod]\nmodel = "cod.onnx"\n{sensor}\n'
     )
     return path
