@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from softsense_agent.core.errors import SoftsenseError
+from softsense_agent.journal import recent
 from softsense_agent.journal.reader import JournalReader
 from softsense_agent.remote.keys import write_key_pair
 from tests.support.agents import PLAIN_ESTIMATE, AgentProcess, agent_thread, write_configuration
@@ -186,7 +187,7 @@ def test_the_lock_of_the_earlier_release_is_heeded(tmp_path, plant):
         assert "another agent is using" in softsense("run", path, succeeds=False).stderr
 
 
-def test_the_log_is_synced_while_another_program_reads(tmp_path, plant, monkeypatch):
+def test_cycles_and_events_are_synced_while_another_program_reads(tmp_path, plant, monkeypatch):
     synced, fsync = [], os.fsync
 
     def noting(descriptor):
@@ -194,6 +195,7 @@ def test_the_log_is_synced_while_another_program_reads(tmp_path, plant, monkeypa
         fsync(descriptor)
 
     monkeypatch.setattr(os, "fsync", noting)
+    monkeypatch.setattr(recent, "_sync_data", noting)
     path = write_configuration(tmp_path, plant, None, sensor='[journal]\nsync_every = "100ms"')
     with agent_thread(path) as agent, closing(sqlite3.connect(agent.journal.reader.path)) as other:
         other.execute("BEGIN")
@@ -201,6 +203,8 @@ def test_the_log_is_synced_while_another_program_reads(tmp_path, plant, monkeypa
         for _ in range(3):
             agent.inbox.submit(lambda: (agent.record("note", "", "new"), synced.clear())).result()
             wait_until(lambda: "journal.db-wal" in synced)
+            agent.inbox.submit(synced.clear).result()
+            wait_until(lambda: {"recent", "journal.db-wal"} <= set(synced))
         assert agent.journal.failure is None
 
 

@@ -130,7 +130,7 @@ def test_a_sync_between_the_answers_to_one_cycle_commits_nothing(tmp_path):
 
 
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="names the files that are synced")
-def test_a_power_cut_at_any_moment_keeps_every_cycle_before_the_last_sync(tmp_path, monkeypatch):
+def test_a_power_cut_at_any_moment_keeps_everything_before_the_last_sync(tmp_path, monkeypatch):
     live, disk, checkpoint = tmp_path / "live", {}, connection.WriteConnection._checkpoint
 
     def keep(*paths):
@@ -149,6 +149,7 @@ def test_a_power_cut_at_any_moment_keeps_every_cycle_before_the_last_sync(tmp_pa
     monkeypatch.setattr(recent, "FULL_AT", 3000)
     monkeypatch.setattr(connection.WriteConnection, "_checkpoint", checkpoint_and_keep)
     chance, layout, cuts, synced = random.Random(3), LAYOUT, [], 1
+    events = synced_events = 0
     with opened(live) as journal:
         fill(journal, [1])
         for seq in range(2, 70):
@@ -157,14 +158,15 @@ def test_a_power_cut_at_any_moment_keeps_every_cycle_before_the_last_sync(tmp_pa
             journal.add_cycle(cycle(seq, layout=layout))
             if chance.random() < 0.1:
                 journal.add_event(Event(0.0, "alarm", "cod", "high"))
+                events += 1
             if chance.random() < 0.3:
                 journal.sync(checkpoint=False)
-                synced = seq
+                synced, synced_events = seq, events
             # The system may write a file back before it is asked to.
             early = {"recent": (live / "recent").read_bytes()} if seq % 2 else {}
-            cuts.append((disk | early, synced, seq))
+            cuts.append((disk | early, synced, synced_events, seq))
     monkeypatch.setattr(sequence, "_BOOT_ID", tmp_path / "another boot")
-    for files, synced, seq in cuts:
+    for files, synced, synced_events, seq in cuts:
         (folder := tmp_path / str(seq)).mkdir()
         for name, data in files.items():
             (folder / name).write_bytes(data)
@@ -173,3 +175,4 @@ def test_a_power_cut_at_any_moment_keeps_every_cycle_before_the_last_sync(tmp_pa
             add(journal, [journal.last_seq + 1])
             assert whole_seqs(journal)[:synced] == [*range(1, synced + 1)], seq
             assert len(journal.outbox) >= 2 * synced
+            assert sum(event.kind == "alarm" for event in journal.reader.events()) >= synced_events

@@ -53,7 +53,7 @@ FILE_NAME = "journal.db"
 OUTBOX = "outbox"
 # While a backlog is sent, a kill may repeat what was delivered since the outbox was saved.
 SAVE_OUTBOX_EVERY_CYCLES = 20
-# Commits and checkpoints write whole pages, so most syncs are of the recent cycles alone.
+# Commits and checkpoints write whole pages, so most syncs make neither.
 CHECKPOINT_EVERY = 3600.0
 RETRY_AFTER = 2.0
 TIDY_TIME = 0.05
@@ -102,7 +102,7 @@ class Journal:
         self._retry_at = self._checkpoint_due = 0.0
         self._sync_due = time.monotonic() + settings.sync_every
         self._resumed = self._has_new_refusals = self._closed = False
-        self._is_untidy = False  # the database has commits to sync, or tidying was cut short
+        self._is_untidy = False  # tidying was cut short
         self._must_reconcile = True
         self._attempt(self._write)
 
@@ -187,14 +187,15 @@ class Journal:
         self._connection.disconnect_if_moved()
         self._sequence.reopen()
         must_commit = self._must_write or self._outbox_needs_saving or self._recent.is_full
-        is_due = checkpoint or now >= self._checkpoint_due
-        if not (must_commit or is_due or self._is_untidy) and self._recent.sync():
+        must_tidy = self._is_untidy or self._has_new_refusals
+        is_routine = not (must_commit or must_tidy or checkpoint or now >= self._checkpoint_due)
+        # Syncing a file with nothing new costs little, and is safer than tracking what has changed.
+        if is_routine and self._connection.sync(checkpoint=False) and self._recent.sync():
             return
         is_committed = self._attempt(self._tidy)
         if checkpoint := checkpoint or now >= self._checkpoint_due:
             self._checkpoint_due, self._logged = now + CHECKPOINT_EVERY, 0
         if self._connection.sync(checkpoint) and is_committed:
-            self._is_untidy = self._sync_due == 0.0
             self._recent.start_again()
         else:
             self._recent.sync()
@@ -372,7 +373,7 @@ class Journal:
                 database.execute("INSERT INTO labs VALUES (?,?,?,?,?,?,?,?,?,?)", pack_record(lab))
             last_rows = (f"SELECT max(rowid) FROM {table}" for table in Written._fields)
             written = Written(*(db.number(database, query) for query in last_rows))
-        self._sequence.written, self._is_untidy = written, True
+        self._sequence.written = written
         records = len(events) + len(layouts) + bool(lab) + bool(cycles)
         self._logged += (2 * records + len(self._facts)) * db.PAGE_SIZE
         for waiting in self._layouts, self._facts, self._events, self._refusals:
@@ -398,7 +399,8 @@ class Journal:
             self._checkpoint_due = 0.0  # what this adds to the log is not counted
             if time.monotonic() >= stop_at:
                 break
-        if time.monotonic() >= stop_at:
+        self._is_untidy = time.monotonic() >= stop_at
+        if self._is_untidy:
             self._sync_due = self._checkpoint_due = 0.0  # there is more to do after the next cycle
         self._save_outbox()
         self._write(database)
